@@ -94,7 +94,7 @@ def _budgets(sizing: Sizing) -> Budgets | None:
 
 def _page_table_model(sizing: Sizing) -> PageTableModel | None:
     server, ledger = sizing.server, sizing.ledger
-    if not server.has_server or not server.linux:
+    if not server.has_server or not server.linux or server.unresolved("shared_buffers"):
         return None
     return PageTableModel(
         connections=server.open_connections,

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pgcaliper.advise.sizing.result import Sizing
+from pgcaliper.advise.unresolved import allowing_for_unresolved
 from pgcaliper.model.effects import NO_MEASURABLE_GAIN, Effect
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.plan import Change
@@ -35,6 +36,8 @@ class Check:
     """The PostgreSQL settings that it owns. Only these can be planned or pinned, and a pin is listed under it."""
     effect: Callable[[Sizing, Change], Effect] = lambda _sizing, _change: NO_MEASURABLE_GAIN
     """What one of its changes, or a pin on one of its settings, is expected to do."""
+    rests_on: tuple[str, ...] = ()
+    """The settings without which it cannot pass, where no default may stand for them."""
 
     def __post_init__(self) -> None:
         if missing := [name for name in self.settings if name not in SETTINGS]:
@@ -55,7 +58,7 @@ class Check:
     def finding(self, sizing: Sizing) -> Finding:
         if title := self._out_of_scope(sizing):
             return Finding(code=self.code, severity=Severity.NOT_APPLICABLE, title=title, topic=self.topic)
-        found = self.examine(sizing)
+        found = allowing_for_unresolved(self.examine(sizing), sizing.server, self.topic, self.rests_on)
         return replace(found, topic=self.topic, sources=found.sources or self.sources)
 
     def _out_of_scope(self, sizing: Sizing) -> str:

@@ -29,6 +29,8 @@ def parse_pin(name: str, text: str, facts: Facts) -> str:
         raise Failure(f"PostgreSQL {server.version:g} has no {name}.", "Leave it unpinned.")
     if name in SETTINGS and not server.platform.takes(name):
         raise Failure(f"{server.platform_name} does not let {name} be set.", "Leave it unpinned.")
+    if name in SETTINGS and server.unresolved(name):
+        raise Failure(f"Today's {name} is unknown, so a change could not be undone.", "Enter its value first.")
     try:
         value = setting.normalise(text)
     except ValueError as error:

@@ -10,6 +10,7 @@ from pgcaliper.advise.limits import Limit, limits_exceeded
 from pgcaliper.advise.sizing.huge_pages import crashes_on_cgroup_limit
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.stages import arrange, role_stage
+from pgcaliper.advise.unresolved import unresolved_warnings
 from pgcaliper.model.diagnosis import Diagnosis
 from pgcaliper.model.facts import Origin
 from pgcaliper.model.plan import Change, Disruption, Plan
@@ -42,6 +43,7 @@ def _warnings(sizing: Sizing, changes: list[Change]) -> Iterator[str]:
     server, planned = sizing.server, sizing.planned
     pinned = _word_for_pins(sizing)
     restarts = [change for change in changes if change.disruption is Disruption.RESTART]
+    yield from unresolved_warnings(server)
     if sizing.has_budget:
         yield from _budget_warnings(sizing)
         yield from _limit_warnings(sizing)

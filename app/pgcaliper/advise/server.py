@@ -52,7 +52,11 @@ class Server:
     @cached_property
     def has_server(self) -> bool:
         """False for a capture of a host alone."""
-        return bool(self.facts.setting_size("shared_buffers"))
+        return bool(self.facts.setting_size("shared_buffers")) or self.unresolved("shared_buffers")
+
+    def unresolved(self, name: str) -> bool:
+        """Whether a setting is unknown and need not be at its default. The plan leaves such a setting alone."""
+        return self.facts.unresolved(f"settings.{name}")
 
     @cached_property
     def version(self) -> float:
@@ -114,7 +118,7 @@ class Server:
         detail = self.facts.setting_details.get(name)
         hidden = detail is not None and detail.source in _OVERRIDING_SOURCES
         offered = self.has_server and self.exists(name) and self.platform.takes(name)
-        return offered and name not in self.pins and not hidden
+        return offered and name not in self.pins and not hidden and not self.unresolved(name)
 
     def bounds(self, name: str) -> tuple[float, float]:
         """The lowest and the highest value that both PostgreSQL and the platform accept."""
@@ -151,7 +155,8 @@ class Server:
         return [name for name in built if name in offered and self.version >= 15] or ["on"]
 
     def assumed(self, key: str) -> bool:
-        return self.facts[key].origin is Origin.ASSUMED
+        """Whether the figure that the rules work with was not given."""
+        return self.facts[key].origin is Origin.ASSUMED or self.facts.unresolved(key)
 
     def entered(self, key: str) -> bool:
         return self.facts[key].origin is Origin.ENTERED
@@ -186,6 +191,8 @@ class Server:
     @cached_property
     def memory(self) -> int:
         """What the budget has to fit into, or zero when that is unknown."""
+        if self.facts.unresolved("host.memory.limit"):
+            return 0
         known = [size for size in (self.host_memory, self.facts.integer("host.memory.limit")) if size]
         return min(known, default=0)
 

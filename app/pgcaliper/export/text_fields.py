@@ -118,7 +118,7 @@ RULES: dict[type[Struct], dict[str, FieldPolicy]] = {
     Experiment: _all(WORDING, "server_version hardware summary conditions method limits")
     | _all(QUOTING, "workload cautions stopped"),
     Fact: {"value": VALUE, "source": QUOTING, "evidence": DROPPED},
-    Facts: {"by_key": FACTS, "setting_details": SETTINGS},
+    Facts: {"by_key": FACTS, "setting_details": SETTINGS, "without_default": WORDING},
     Failover: {"reasons": WORDING, "with_plan": WORDING},
     Finding: _all(CODE, "code sources asks_for")
     | _all(WORDING, "title topic seen meaning action arithmetic checklist confidence_reason effect chart_caption"),

@@ -30,11 +30,13 @@ def with_entered(facts: Facts, entered: Mapping[str, Value]) -> Facts:
         assumed |= _host(result)
     if (
         not collected
-        or any(key.startswith("settings.") for key in collected)
+        or any(key.startswith("settings.") for key in (*collected, *facts.without_default))
+        or (only_text and facts.known("server.platform"))
         or any(key.startswith(("server.", "settings.")) for key in entered)
     ):
         assumed |= _server(result.major_version)
-    return result.overlaid({key: fact for key, fact in assumed.items() if not result.known(key)})
+    open_keys = [key for key in assumed if not result.known(key) and not result.unresolved(key)]
+    return result.overlaid({key: assumed[key] for key in open_keys})
 
 
 def _overrides(collected: Facts, result: Facts, name: str) -> bool:

@@ -12,6 +12,8 @@ from pgcaliper.model.snapshot import Snapshot
 
 _T = TypeVar("_T")
 Rows = Mapping[str, str]
+STATED = "stated"
+"""The row with the facts that a text states outright, such as a container's limits in a manifest."""
 Count = Annotated[int, Meta(ge=0, le=2**56)]
 Seconds = Annotated[int, Meta(ge=-(2**31), le=2**31)]
 _ACTIVITIES = {

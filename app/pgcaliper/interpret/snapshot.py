@@ -29,7 +29,7 @@ from pgcaliper.interpret.virtualisation import virtualisation_facts
 from pgcaliper.model.facts import Fact, Facts, measured, unknown
 from pgcaliper.model.snapshot import Snapshot
 from pgcaliper.model.units import listed
-from pgcaliper.model.vocabulary import host, server
+from pgcaliper.model.vocabulary import host, server, term
 
 _ONLY_WHERE_PRESENT = (
     "host.debugfs.",
@@ -85,6 +85,7 @@ def interpret(snapshot: Snapshot) -> Facts:
         pooler=pooler,
         blockers=blockers(snapshot.rows),
         hazard_sources=hazard_sources(snapshot.rows),
+        without_default=tuple(snapshot.unresolved),
     )
 
 
@@ -99,6 +100,9 @@ def _with_text(snapshot: Snapshot, facts: dict[str, Fact], *, inspected: bool) -
         return replace(fact, source=source)
 
     added = {"server.from_text": measured(listed(snapshot.texts), " ".join(snapshot.cautions) or "The text sent")}
+    stated = rows.decoded(snapshot.rows, rows.STATED, dict[str, Fact]) or {}
+    missing = {key: unknown(reason) for key, reason in snapshot.unresolved.items()} | stated
+    added |= {key: fact for key, fact in missing.items() if term(key) and not Facts(facts).known(key)}
     if not inspected:
         if version := rows.decoded(snapshot.rows, "version", str):
             added["server.version"] = measured(version, "The text sent")
@@ -113,7 +117,7 @@ def _with_text(snapshot: Snapshot, facts: dict[str, Fact], *, inspected: bool) -
 def _blanks(snapshot: Snapshot) -> dict[str, Fact]:
     # The whole story is told once, by host.access.
     blind = unknown("The host was not read; Host access says why. Type it in, or use another route.")
-    keys = [term.key for term in (*host.TERMS, *server.TERMS) if not term.key.startswith(_ONLY_WHERE_PRESENT)]
+    keys = [each.key for each in (*host.TERMS, *server.TERMS) if not each.key.startswith(_ONLY_WHERE_PRESENT)]
     no_database = unknown(_NOT_IN_TEXT if snapshot.texts else _NO_DATABASE)
     blanks = {key: blind if key.startswith(_FROM_THE_HOST) else no_database for key in keys}
     if "settings" in snapshot.unreadable:

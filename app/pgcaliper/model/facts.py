@@ -95,6 +95,8 @@ class Facts(Struct, frozen=True):
     """At the inspection."""
     profile: LoadProfile | None = None
     hazard_sources: HazardSources = HazardSources()
+    without_default: tuple[str, ...] = ()
+    """The keys of facts that no default may stand for: a line about them was not read, or a provider sets them."""
 
     def __getitem__(self, key: str) -> Fact:
         """Raises KeyError for a key outside the vocabulary, so that a misspelt one cannot pass for unknown."""
@@ -106,6 +108,10 @@ class Facts(Struct, frozen=True):
 
     def known(self, key: str) -> bool:
         return self[key].value is not None
+
+    def unresolved(self, key: str) -> bool:
+        """Whether it is unknown, and may not be taken to be absent or at its default."""
+        return key in self.without_default and not self.known(key)
 
     def number(self, key: str, unit: Unit | None = None) -> float | None:
         """In `unit`, which must be named for a fact that is not stored in its base unit, such as milliseconds."""

@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pgcaliper.model.vocabulary.term import Value
+
 HostAccess = Literal["local", "ssh", "sql", "capture", "none"]
 
 
@@ -24,6 +26,18 @@ class Connection(Struct, frozen=True):
     port: int | None
     announced_pid: int
     ssh_destination: str = ""
+
+
+class Question(Struct, frozen=True):
+    """Text that can be read in more than one way. Its facts are unknown until one reading is entered."""
+
+    cause: str
+    readings: dict[str, dict[str, Value]]
+    """The facts that each reading would give, by what to call it."""
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for facts in self.readings.values() for key in facts))
 
 
 class Snapshot(Struct, frozen=True):
@@ -50,6 +64,9 @@ class Snapshot(Struct, frozen=True):
     """What that text left out or left in doubt."""
     stand_ins: dict[str, str] = {}
     """For a file or view that was made up from something else, what that was: `free` for /proc/meminfo."""
+    unresolved: dict[str, str] = {}
+    """By the key of each fact that the text names without giving it, why it is unknown."""
+    questions: tuple[Question, ...] = ()
 
 
 class Identity(Struct, frozen=True):

@@ -137,4 +137,6 @@ def _filled_in(capture: Snapshot, text: Snapshot) -> Snapshot:
         texts=text.texts,
         cautions=text.cautions,
         stand_ins=stand_ins,
+        unresolved=text.unresolved,
+        questions=text.questions,
     )

@@ -91,4 +91,5 @@ CHECK = Check(
     examine,
     propose,
     settings=("effective_cache_size",),
+    rests_on=("effective_cache_size",),
 )

@@ -228,4 +228,5 @@ CHECK = Check(
     propose,
     settings=("wal_compression", "checkpoint_timeout", "max_wal_size", "checkpoint_completion_target"),
     effect=effect,
+    rests_on=("max_wal_size",),
 )

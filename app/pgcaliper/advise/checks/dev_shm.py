@@ -74,4 +74,5 @@ CHECK = Check(
     (sources.MANUAL_RESOURCES,),
     examine,
     scope="own-kernel",
+    rests_on=("work_mem", "maintenance_work_mem"),
 )

@@ -328,4 +328,5 @@ CHECK = Check(
     "linux",
     settings=("huge_pages",),
     effect=effect,
+    rests_on=("shared_buffers",),
 )

@@ -395,4 +395,5 @@ CHECK = Check(
     (sources.MANUAL_RESOURCES, sources.MANUAL_KERNEL),
     examine,
     propose,
+    rests_on=("shared_buffers", "work_mem", "maintenance_work_mem"),
 )

@@ -281,4 +281,5 @@ CHECK = Check(
     (sources.ROUHAUD, sources.MANUAL_KERNEL),
     examine,
     scope="linux",
+    rests_on=("shared_buffers",),
 )

@@ -323,4 +323,5 @@ CHECK = Check(
     examine,
     propose,
     settings=("max_connections", TIMEOUT),
+    rests_on=("max_connections",),
 )

@@ -332,4 +332,5 @@ CHECK = Check(
     propose,
     settings=("shared_buffers", "bgwriter_lru_maxpages"),
     effect=effect,
+    rests_on=("shared_buffers",),
 )

@@ -162,4 +162,5 @@ CHECK = Check(
     examine,
     propose,
     settings=("random_page_cost", "effective_io_concurrency"),
+    rests_on=("random_page_cost",),
 )

@@ -185,4 +185,5 @@ CHECK = Check(
     propose,
     settings=("work_mem", "maintenance_work_mem"),
     effect=effect,
+    rests_on=("work_mem", "maintenance_work_mem"),
 )

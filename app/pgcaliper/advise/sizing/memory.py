@@ -54,7 +54,7 @@ def _size_memory(ledger: Ledger, pooling: PoolingChoice) -> Sizing:
     server = ledger.server
     start = behind_pooler(server, _with_pins(ledger), pooling)
     blocker = find_blocker(ledger)
-    if not server.has_server or not server.memory:
+    if not server.has_server or not server.memory or server.unresolved("shared_buffers"):
         huge_pages = HugePageChoice(None, blocker, planned_mode(ledger, start, blocker))
         return Sizing(ledger, pooling, None, huge_pages, ideal=start, planned=start)
 

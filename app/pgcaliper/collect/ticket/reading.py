@@ -5,19 +5,25 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
+from msgspec import json, structs
+
+from pgcaliper.collect.ticket.accounting import account_for
 from pgcaliper.collect.ticket.cpu import recognise_cpu
 from pgcaliper.collect.ticket.memory import recognise_memory
 from pgcaliper.collect.ticket.pgbouncer import recognise_pgbouncer
 from pgcaliper.collect.ticket.settings import recognise_settings
 from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of
 from pgcaliper.collect.ticket.vulnerabilities import recognise_vulnerabilities
+from pgcaliper.interpret.rows import STATED
+from pgcaliper.interpret.snapshot import interpret
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.snapshot import Snapshot
 from pgcaliper.model.task import Task
 
 Recogniser = Callable[[Sequence[SourceLine]], Iterable[Part]]
-"""Is given the lines of all the texts, in order. Raises Failure for text that could be read in two ways."""
+"""Is given the lines of all the texts, in order. What could be read in two ways becomes a part's question."""
 
+NOTHING_READ = "no value that could be used"
 FORMATS = (
     "postgresql.conf, SHOW ALL, pg_settings, pgbouncer.ini, /proc/meminfo, free, lscpu, /proc/cpuinfo "
     "or a grep of the vulnerabilities folder"
@@ -44,18 +50,35 @@ def read_texts(texts: Sequence[SourceText], task: Task, version: float | None = 
         understood |= {line.source for line in used}
         lines = [replace(line, text="") if line in used else line for line in lines]
         parts += found
+    snapshot = _snapshot(parts)
+    facts = interpret(snapshot)
+    account = account_for(lines, {key for key, fact in facts.by_key.items() if fact.value is not None})
     for text in texts:
-        if text.name not in understood:
+        if text.name not in understood | account.sources:
             raise Failure(f"Nothing in {file_name(text.name)} was recognised.", f"Give a capture, or {FORMATS}.")
+    questions = tuple(each for each in snapshot.questions if not all(map(facts.known, each.keys)))
+    in_doubt = {key: f"{each.cause} Type it in." for each in questions for key in each.keys if not facts.known(key)}
+    return structs.replace(
+        snapshot,
+        cautions=(*account.cautions, *snapshot.cautions),
+        unresolved=account.unresolved | in_doubt,
+        questions=questions,
+    )
+
+
+def _snapshot(parts: Sequence[Part]) -> Snapshot:
     # Where two parts give one file, the earlier is the more exact.
     files = {path: text for part in reversed(parts) for path, text in part.files.items()}
+    stated = {key: fact for part in reversed(parts) for key, fact in part.facts.items()}
+    rows = {STATED: json.encode(stated).decode()} if stated else {}
     return Snapshot(
         datetime.now(UTC),
         "capture" if files else "none",
         "Read from text that was sent." if files else "No text about the host was sent.",
         files=files,
-        rows={name: text for part in parts for name, text in part.rows.items()},
-        texts=tuple(dict.fromkeys(part.title for part in parts if part.title)),
+        rows=rows | {name: text for part in parts for name, text in part.rows.items()},
+        texts=tuple(dict.fromkeys(part.title for part in parts if part.title)) or (NOTHING_READ,),
         cautions=tuple(dict.fromkeys(caution for part in parts for caution in part.cautions)),
         stand_ins={path: name for part in parts for path, name in part.stand_ins.items()},
+        questions=tuple(question for part in parts for question in part.questions),
     )

@@ -120,10 +120,8 @@ class _Reader:
     def _misread(self, given: Given, reason: str) -> None:
         """A default in place of a value that the advice rests on would be a silent error."""
         problem = f"{given.name}, on {given.line.place}, {reason}"
-        if given.name in SETTINGS and not re.search(r"\s[a-z]+\s", given.value):
-            value = f": {given.value}" if re.fullmatch(r"[\d.,' _]{1,16}[A-Za-z]{0,3}", given.value) else ""
-            raise Failure(f"{problem}{value}.", "Correct the line or remove it.")
-        self.cautions.append(f"{problem}, so it was left out.")
+        if given.name in SETTINGS and re.fullmatch(r"[\d.,' _]{1,16}[A-Za-z]{0,3}", given.value):
+            raise Failure(f"{problem}: {given.value}.", "Correct the line or remove it.")
 
 
 def _from_file(setting: SettingRow, file: str | None) -> SettingRow:

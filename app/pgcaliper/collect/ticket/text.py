@@ -1,10 +1,18 @@
 """The lines of a text, without what e-mail, chat, editors and terminals add to them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pgcaliper.model.errors import Failure
+from pgcaliper.model.facts import Fact
+from pgcaliper.model.snapshot import Question
+from pgcaliper.model.units import listed
+
 _LONGEST_LINE = 10_000
+_MOST_LINES = 100_000
+_MOST_PLACES = 5
+_LINE = re.compile(r"[^\n]+")
 _TYPOGRAPHY = str.maketrans("“”„‘’\u00a0\u202f│", '"""\'\'  |', "\ufeff\u200b\x1a")
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _QUOTING = re.compile(r"^(?:[ \t]{0,8}>){1,20} ?")
@@ -37,20 +45,43 @@ class Part:
     title: str
     """Such as `lscpu`. Never the name of a file, which may be the client's."""
     used: Iterable[SourceLine]
-    """Later recognisers do not see these."""
+    """Later recognisers do not see these. Any line that no part uses goes to `accounting`."""
     files: dict[str, str] = field(default_factory=dict)
     rows: dict[str, str] = field(default_factory=dict)
     stand_ins: dict[str, str] = field(default_factory=dict)
     """As in `Snapshot`."""
     cautions: tuple[str, ...] = ()
     """Sentences on what was missing, doubtful or left out."""
+    facts: dict[str, Fact] = field(default_factory=dict)
+    """Those that the text states outright, and that no file or row of an inspection has a place for."""
+    questions: tuple[Question, ...] = ()
 
 
 def file_name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
 
 
+def places(lines: Sequence[SourceLine]) -> str:
+    """`lines 3, 4 and 9 of a.txt`."""
+    first = [line for line in lines if line.source == lines[0].source][:_MOST_PLACES]
+    numbers = f"line{'s' if first[1:] else ''} {listed(str(line.number) for line in first)}"
+    more = f" and {len(lines) - len(first):,} more" if len(lines) > len(first) else ""
+    return f"{numbers} of {file_name(lines[0].source)}{more}"
+
+
 def lines_of(text: SourceText) -> Iterator[SourceLine]:
+    """A run of empty lines is given as one."""
     content = _COLOURS.sub("", text.content).translate(_TYPOGRAPHY)
-    for number, line in enumerate(re.split(r"\r{0,3}\n|\r", content), 1):
-        yield SourceLine(text.name, number, _FENCE.sub("", _QUOTING.sub("", line[:_LONGEST_LINE].rstrip())).rstrip())
+    for line_end in "\r\r\r\n", "\r\r\n", "\r\n", "\r":
+        content = content.replace(line_end, "\n")
+    number, position = 1, 0
+    for count, line in enumerate(_LINE.finditer(content)):
+        if count == _MOST_LINES:
+            raise Failure(
+                f"{file_name(text.name)} is a text of over {_MOST_LINES:,} lines.",
+                "Give only the part with the settings and the host's figures.",
+            )
+        if count and line.start() - position > 1:
+            yield SourceLine(text.name, number + 1, "")
+        number, position = number + line.start() - position, line.end()
+        yield SourceLine(text.name, number, _FENCE.sub("", _QUOTING.sub("", line[0][:_LONGEST_LINE].rstrip())).rstrip())

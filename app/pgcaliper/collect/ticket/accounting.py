@@ -1,0 +1,133 @@
+"""Accounts for the lines that no reader took. One that names a setting, a limit or a known error is listed."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pgcaliper.collect.ticket.text import SourceLine, places
+from pgcaliper.collect.ticket.values import definitions
+from pgcaliper.model.settings import SETTINGS
+from pgcaliper.model.units import listed
+from pgcaliper.model.vocabulary import TERMS
+
+_MOST_LISTED = 12
+_LONGEST_SCAN = 2000
+_SIZE = r"\d[\d.,]* ?[kmgt]i?b?\b"
+_LIMITS = {
+    "host.memory.limit": re.compile(
+        r"mem(?:ory)?[ _.-]?limit.{0,40}\d|limits?\W{1,4}(?:of )?memory.{0,20}\d|--memory[= ]\d|memorymax=\d"
+        rf"|memory\.(?:max|limit_in_bytes)\b|(?:^\W*|[{{,] *\W?)memory\W?: *\W?(?:\d[\d.]*[mg]i\b|\$|\{{)"
+        rf"|^ +memory: *\W?\d[\d.]*[mg]b?\W?$|resourcespreset\W+(?!none)\w|mem_limit\W?:"
+        rf"|{_SIZE} (?:of )?(?:memory |ram )?limit"
+        rf"|\b(?:pod|container|cgroup)s?\b.{{0,60}}\b(?:limit|capp).{{0,30}}{_SIZE}"
+        rf"|{_SIZE} (?:pod|container)\b"
+    ),
+    "host.cpu.limit": re.compile(r"cpu[ _.-]?(?:limit|quota).{0,20}\d|--cpus[= ]\d|^ +cpus?: *\W?\d|cpu\.max\b"),
+    "host.memory.dev_shm": re.compile(rf"shm[_-]?size|/dev/shm\b.*{_SIZE}|{_SIZE}.*/dev/shm\b"),
+    "host.huge_pages.limit": re.compile(r"hugepages-\d+[mg]i\W+\d"),
+    "host.memory.total": re.compile(
+        rf"{_SIZE} (?:of )?(?:ram|memory)\b(?! limit)|\bram\b\W{{1,5}}{_SIZE}|memtotal\W+\d"
+    ),
+}
+_ERRORS = {
+    "an out-of-memory error": r"out of memory|oom[ _-]?kill|killed process \d|terminated by signal 9"
+    r"|cannot allocate memory",
+    "refused connections": r"too many clients|connection slots are reserved|too many connections for"
+    r"|no more connections allowed",
+    "a shared memory error": r"could not (?:map anonymous|resize|create) shared memory|out of shared memory",
+    "a bus error": r"bus error|terminated by signal 7|sigbus",
+    "frequent checkpoints": r"checkpoints are occurring too frequently",
+    "a temporary file": r"temporary file: path|exceeds \W?temp_file_limit",
+    "a lock wait": r"still waiting for \w+lock|deadlock detected",
+    "a wait for a pooled connection": r"query_wait_timeout(?! *=)|connection is not available, request timed out"
+    r"|queuepool limit of size",
+    "a full disk": r"no space left on device",
+    "transaction ID wraparound": r"to avoid wraparound|must be vacuumed within",
+}
+_ANY_ERROR = re.compile("|".join(f"({pattern})" for pattern in _ERRORS.values()))
+_WORD = re.compile(r"[a-z][a-z0-9_]{1,80}")
+_COMMENT = re.compile(r"\s*(?:\S{0,300}\.conf[:-])?(?:\d{1,5}[:\t-])?\s*[#;]")
+_FIGURE = re.compile(r"(?<![\w.-])\d")
+
+
+@dataclass(frozen=True)
+class Account:
+    unresolved: dict[str, str]
+    """For each fact that a line names and nothing gives, why it is unknown."""
+    cautions: list[str]
+    sources: set[str]
+    """The texts that have such a line."""
+
+
+def account_for(left_over: Iterable[SourceLine], known: Collection[str]) -> Account:
+    """`known` holds the keys of the facts that other lines gave."""
+    by_key: dict[str, list[SourceLine]] = defaultdict(list)
+    by_error: dict[str, list[SourceLine]] = defaultdict(list)
+    for line in left_over:
+        if not line.text or _COMMENT.match(line.text):
+            continue
+        text = line.text[:_LONGEST_SCAN].lower().replace("\\_", "_")
+        if error := _ANY_ERROR.search(text):
+            by_error[list(_ERRORS)[(error.lastindex or 1) - 1]].append(line)
+        for key in dict.fromkeys(_keys_named(text)):
+            # A command or a question that only repeats the name of something that was read hides no value.
+            if key not in known or _FIGURE.search(text):
+                by_key[key].append(line)
+    sentences = [_not_read(key, lines, known=key in known) for key, lines in sorted(by_key.items(), key=_importance)]
+    sentences[:0] = [
+        f"Not read: {error}, on {places(lines)}. The advice does not allow for it." for error, lines in by_error.items()
+    ]
+    if len(sentences) > _MOST_LISTED:
+        rest = [key for key, _ in sorted(by_key.items(), key=_importance)][_MOST_LISTED - len(by_error) :]
+        sentences[_MOST_LISTED:] = [f"Also not read: {listed(map(_label, rest))}."]
+    return Account(
+        {
+            key: f"It is named on {places(lines)}, which could not be read. Type it in."
+            for key, lines in by_key.items()
+            if key not in known
+        },
+        sentences,
+        {line.source for lines in (*by_key.values(), *by_error.values()) for line in lines},
+    )
+
+
+def _importance(item: tuple[str, Sequence[SourceLine]]) -> bool:
+    """What the advice rests on comes first."""
+    return item[0].startswith("settings.") and _label(item[0]) not in SETTINGS
+
+
+def _label(key: str) -> str:
+    return key.removeprefix("settings.") if key.startswith("settings.") else key
+
+
+def _not_read(key: str, lines: Sequence[SourceLine], *, known: bool) -> str:
+    name = _label(key) if key.startswith("settings.") else f"{TERMS[key].label} ({key})"
+    outcome = "The value given elsewhere is used." if known else "It is unknown."
+    return f"Not read: {name}, on {places(lines)}. {outcome}"
+
+
+def _keys_named(text: str) -> Iterator[str]:
+    yield from (key for key, pattern in _LIMITS.items() if pattern.search(text))
+    exact = [
+        word for word in (each.strip("_") for each in _WORD.findall(text)) if "_" in word and word in definitions()
+    ]
+    yield from (f"settings.{name}" for name in exact if not definitions()[name].may_hold_secret)
+    # As an environment variable, a chart's key or a sentence spells it: PG_WORK_MEM, sharedBuffers, max connections.
+    rest = _WORD.sub(lambda word: "" if word[0].strip("_") in exact else word[0], text) if exact else text
+    for match in _other_spellings().finditer(rest):
+        if " " not in match[0] or _FIGURE.search(rest[max(match.start() - 12, 0) : match.end() + 24]):
+            yield f"settings.{_by_letters()[re.sub(r'[ _-]', '', match[0])]}"
+
+
+@functools.cache
+def _by_letters() -> dict[str, str]:
+    # Huge pages are also the kernel's, and so are named in many lines that are not about the setting.
+    return {name.replace("_", ""): name for name in SETTINGS if not name.startswith("huge_page")}
+
+
+@functools.cache
+def _other_spellings() -> re.Pattern[str]:
+    names = sorted(_by_letters().values(), key=len, reverse=True)
+    return re.compile(f"(?:{'|'.join(name.replace('_', '[ _-]?') for name in names)})(?![a-z])")
