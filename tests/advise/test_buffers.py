@@ -80,7 +80,7 @@ def test_a_doubtful_size_is_questioned_but_not_cut(server, severity):
     advice = advised(described(**server))
     assert "shared_buffers" not in advice.plan.settings
     assert finding(advice, "shared-buffers").severity == severity
-    assert "The lab" in finding(advice, "shared-buffers").action
+    assert "The lab" in finding(advice, "shared-buffers").hint
 
 
 def test_with_ram_unknown_it_asks_and_invents_nothing():

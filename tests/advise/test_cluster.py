@@ -81,7 +81,7 @@ def test_nodes_group_by_identifier_or_by_name_and_a_restored_copy_stays_apart():
         ({}, Severity.OK, "It has the connections"),
         ({"host.cpu.count": 4}, Severity.CRITICAL, "kept 8 CPUs busy, of 4"),
         ({"host.memory.total": 17 * GB}, Severity.CRITICAL, "Memory would run out"),
-        (UNTUNED, Severity.WARNING, "it would read more"),
+        (UNTUNED, Severity.WARNING, "more cache misses"),
         ({"host.huge_pages.total": 0, "server.huge_pages_in_use": False}, Severity.WARNING, "runs on huge pages"),
         ({"host.cpu.count": 2, "server.reports_only": True}, Severity.NOT_APPLICABLE, "only serves reports"),
     ],

@@ -76,7 +76,7 @@ def test_a_curve_that_still_falls_at_its_reach_says_at_least_and_how_long_to_obs
     assert size == 16 * GB
     assert advice.outlook.levels_off_at is None
     assert "at least" in found.title
-    assert "20 minutes more to measure up to 12 GB" in found.action
+    assert "20 minutes more to measure up to 12 GB" in found.hint
     assert found.chart.spans[0].start == 6 * GB
 
 
@@ -172,7 +172,7 @@ def test_without_the_extension_it_gives_the_ceiling_and_the_statement():
 
     assert (size, advice.outlook) == (16 * GB, None)
     assert "Reads are 39% of database time, so no size can save more." in found.seen
-    assert "CREATE EXTENSION pg_buffercache;" in found.action
+    assert "CREATE EXTENSION pg_buffercache;" in found.hint
     assert "rule of thumb" in prose(found)
     assert advice.plan.effects["shared_buffers"].estimates[0].low == pytest.approx(0.61)
 
@@ -181,7 +181,7 @@ def test_a_forecast_made_at_another_size_is_not_used():
     _, found, advice = outcome(forecast_of("2GB", "6GB"), shared_buffers="9GB")
 
     assert advice.outlook is None
-    assert "made at 2 GB" in found.confidence_reason
+    assert "made at 2 GB" in found.hint
 
 
 SIZES = st.sampled_from(["128MB", "1GB", "4GB", "12GB", "30GB"])

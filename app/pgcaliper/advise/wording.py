@@ -52,7 +52,7 @@ def observation_caveat(server: Server) -> Caveat | None:
         return None
     length = human_duration(server.facts.number("workload.observed_seconds") or 0)
     if server.facts.flag("workload.idle"):
-        return "low", f"The server was idle for the {length} observed; observe it again at a busy time."
+        return "low", f"The server was idle for the {length} observed."
     return "medium", f"The workload was observed for only {length}, a short window that may have missed the peak."
 
 

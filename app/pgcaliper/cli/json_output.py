@@ -22,7 +22,7 @@ FORMAT = 1
 Json = dict[str, object]
 
 _FINDING = (
-    *("code", "severity", "title", "seen", "meaning", "action", "arithmetic", "checklist"),
+    *("code", "severity", "title", "seen", "meaning", "action", "hint", "arithmetic", "checklist"),
     *("confidence", "confidence_reason", "effect", "sources"),
 )
 _PROBE = ("name", "clients", "tps", "summary", "runs", "unit", "latency_ms", "where", "round_trip_ms", "indicative")

@@ -116,6 +116,8 @@ def _findings(assessment: Assessment) -> Iterator[str]:
         yield from (f"  {each.severity.word:<9} {each.title}" for each in (first, *others))
         if first.action and (first.severity.needs_action or first.severity is Severity.UNKNOWN):
             yield _indented(first.action, 12)
+        if first.hint:
+            yield _indented(first.hint, 12)
 
 
 def _plan(plan: Plan) -> Iterator[str]:

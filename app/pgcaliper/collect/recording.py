@@ -41,9 +41,7 @@ _ENDINGS = {
     "another server": "",
 }
 _CUT_OFF = "The recording has no end: it was killed, or copied while it ran. All that it holds was read."
-_DAMAGED = (
-    "The recording is damaged, and the samples that could not be read were left out. Ask for it to be sent again."
-)
+_DAMAGED = "The recording is damaged, and the samples that could not be read were left out."
 _POOLER_REFUSED = "The pooler's console refused its login during the recording, and was not read after that."
 
 

@@ -121,6 +121,7 @@ RULES: dict[type[Struct], dict[str, FieldPolicy]] = {
     Facts: {"by_key": FACTS, "setting_details": SETTINGS, "without_default": WORDING},
     Failover: {"reasons": WORDING, "with_plan": WORDING},
     Finding: _all(CODE, "code sources asks_for")
+    | {"hint": WORDING}
     | _all(WORDING, "title topic seen meaning action arithmetic checklist confidence_reason effect chart_caption"),
     Forecast: _all(QUOTING, "reason enabling_statement"),
     ConnectionGroup: {name: Name(name) for name in ("role", "database", "application", "address")},

@@ -77,6 +77,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     seen: str = ""
     meaning: str = ""
     action: str = ""
+    """For the server's owner. In an unknown finding it says how to find out, and is for the operator like `hint`."""
+    hint: str = ""
+    """What the operator can do in pgcaliper for a firmer answer. A client's report leaves it out."""
     arithmetic: tuple[str, ...] = ()
     checklist: tuple[str, ...] = ()
     """What somebody must confirm before acting."""
@@ -90,6 +93,15 @@ class Finding(Struct, frozen=True, kw_only=True):
     chart: Chart | None = None
     """Drawn with the finding in the window and the PDF. Markdown has no charts, so the text must carry the point."""
     chart_caption: str = ""
+
+    @property
+    def for_client(self) -> str:
+        """The action, if it is one that the server's owner can take."""
+        return "" if self.severity is Severity.UNKNOWN and self.code in tuple(CheckCode) else self.action
+
+    @property
+    def for_operator(self) -> str:
+        return self.hint if self.for_client else f"{self.action} {self.hint}".strip()
 
 
 class Decision(Struct, frozen=True):

@@ -76,8 +76,8 @@ def unblocking(blocker: Blocker | None) -> str:
         return "Find the prepared transaction in pg_prepared_xacts, and have its owner commit it or roll it back."
     if blocker.queued_behind:
         return (
-            f"Cancel the waiting request, which frees the queue at once, or have the transaction of pid {blocker.pid} "
-            "ended. Run such statements with a lock_timeout in future."
+            f"Cancel the waiting request, which frees the queue at once, or end the transaction of pid {blocker.pid}. "
+            "Run such statements with a lock_timeout in future."
         )
     if blocker.state == "autovacuum":
         return "Let it finish, as it prevents wraparound, and postpone the statements that wait for it."
@@ -85,7 +85,7 @@ def unblocking(blocker: Blocker | None) -> str:
         return f"Have pid {blocker.pid} release its session-level lock, or end it with pg_terminate_backend."
     lasting = "Then fix the application, and set idle_in_transaction_session_timeout for its role."
     return sentences(
-        f"Have the transaction of pid {blocker.pid} ended; pg_terminate_backend rolls it back, if it is still there.",
+        f"End the transaction of pid {blocker.pid}, if it is still open; pg_terminate_backend rolls it back.",
         lasting if blocker.state.startswith("idle") else "Then shorten it, or run it at a quiet time.",
     )
 
@@ -157,7 +157,7 @@ def _queries_to_tune(profile: LoadProfile, wait_class: WaitClass | None) -> str:
 
     query, client = (max(each, key=share, default=None) for each in (profile.queries, profile.clients))
     if query and share(query):
-        return f"Look at query id “{query.query_id}” of {query.client.label}, {percent(query.share)} of database time"
+        return f"Tune query id “{query.query_id}” of {query.client.label}, {percent(query.share)} of database time"
     if client and share(client):
-        return f"Look at the queries of {client.client.label}, with pg_stat_statements"
+        return f"Find the costliest queries of {client.client.label} with pg_stat_statements"
     return "Find the queries that take the most time, with pg_stat_statements"

@@ -175,7 +175,7 @@ def examine(sizing: Sizing) -> Finding:
 def _action(sizing: Sizing, needed: float) -> str:
     changes, free = propose(sizing), rule.free_disk(sizing)
     if free is None and not rule.limit_with_disk_unknown(sizing):
-        disk = "The plan raises max_wal_size only once the free space on the WAL volume is entered."
+        disk = "The plan raises max_wal_size only once the free space on the WAL volume is known."
     elif free is None:
         disk = (
             "Free disk is unknown, so it goes no higher than "

@@ -51,11 +51,11 @@ PREEMPTION_KERNEL, PREEMPTION_CPUS, PREEMPTION_BUFFERS = 7, 64, 32 * GB
 
 _OBSTACLES = {
     HugePageObstacle.SYSTEM_V: "Set shared_memory_type back to mmap, unless sysv was chosen for a reason that "
-    "still holds, and assess again. PostgreSQL cannot put a System V segment on huge pages, so the plan does "
+    "still holds. PostgreSQL cannot put a System V segment on huge pages, so the plan does "
     "without them.",
     HugePageObstacle.VERSION: "Upgrade PostgreSQL: huge pages arrived in 9.4. Until then the plan does without them.",
     HugePageObstacle.CONSTRAINT: "Reconsider the rule against huge pages. Until then the plan does without them.",
-    HugePageObstacle.CGROUP: "Grant the container a huge page limit that holds the segment, then assess again.",
+    HugePageObstacle.CGROUP: "Grant the container a huge page limit that holds the segment.",
     HugePageObstacle.OVERRUN: "Bring the server within its memory first: a pool would add to the overrun.",
     HugePageObstacle.DECLINED: "Reconsider huge_pages = off. As it is pinned, the plan does without them.",
     HugePageObstacle.LAB: "Do without them: they were slower in the lab, on this hardware and workload.",

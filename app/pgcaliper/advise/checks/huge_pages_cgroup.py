@@ -76,7 +76,7 @@ def _within_grant(sizing: Sizing) -> str:
 
 
 def _larger_grant(sizing: Sizing) -> str:
-    return f"To use huge pages, first grant the container a limit of {_grant(sizing, sizing.ideal)}, then assess again."
+    return f"To use huge pages, first grant the container a limit of {_grant(sizing, sizing.ideal)}."
 
 
 def _grant(sizing: Sizing, config: Configuration) -> str:

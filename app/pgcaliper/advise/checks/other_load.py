@@ -23,8 +23,8 @@ def examine(sizing: Sizing) -> Finding:
         title="A batch job runs alongside the regular workload",
         seen=f"There were {batch}, and short transactions at other times.",
         meaning=EXPLANATION,
-        action="Look at the advice for each: choose the time range on Observe, or with --between. Give the batch the "
-        "work_mem that it needs through a role of its own, rather than server-wide.",
+        action="Give the batch the work_mem that it needs through a role of its own, rather than server-wide.",
+        hint="To see the advice for each load, choose its time range on Observe, or with --between.",
         confidence="medium",
         confidence_reason="It goes by the rows that are read and written in each transaction.",
     )

@@ -227,7 +227,7 @@ def _remedy(sizing: Sizing) -> str:
             _fewer_backends(sizing),
             f"That is the best remedy left, since {why}." if why else "",
             "Until clients have moved, recycling old connections gives their page tables back.",
-            "" if sizing.pooling.counted_on else "If transaction pooling proves unsafe, enter that and assess again.",
+            "" if sizing.pooling.counted_on else "If transaction pooling proves unsafe, the plan has to be revised.",
         )
     return _RECYCLE
 

@@ -59,8 +59,7 @@ _WHY_IT_QUEUES = {
     ),
     PoolState.QUEUED: (
         "for a server connection",
-        "Enlarge the pool only if the server's CPUs have room. Enter their number, or assess with pg_monitor and "
-        "--observe, to get a size.",
+        "Enlarge the pool only if the server's CPUs have room.",
     ),
 }
 
@@ -87,12 +86,12 @@ def unread(sizing: Sizing) -> Finding | None:
             f"pooler {why}",
             seen=f"The longest wait is {human_duration(longest)}." if longest else "",
             meaning="Their wait adds to every transaction, and the server cannot see it.",
-            action=action
-            if state is PoolState.CPU_SATURATED
-            else "Enlarge the pool if the server's CPUs have room. With "
-            "--pooler and a login from stats_users, pgcaliper gives the size.",
+            action=action,
+            hint="With --pooler and a login from stats_users, pgcaliper gives the size."
+            if state is PoolState.QUEUED
+            else "",
             confidence="medium",
-            confidence_reason="The queue was entered, and the pools were not read.",
+            confidence_reason="The queue was reported, and the pools were not read.",
         )
     failure = facts[_QUEUE_KEYS[0]].source if _QUEUE_KEYS[0] in facts.by_key and waiting is None else ""
     if waiting is not None or not (sign or failure or facts.pooler):
@@ -103,8 +102,9 @@ def unread(sizing: Sizing) -> Finding | None:
         "Whether clients queue at the pooler is unknown"
         if sure
         else "There may be a pooler, whose queue cannot be seen",
-        sentences(sign and f"{sign}.", failure, "From the server alone, a starved pool looks healthy."),
+        sentences(sign and f"{sign}.", "From the server alone, a starved pool looks healthy."),
         sentences(
+            failure,
             "" if sure else "Ask how the application connects. If there is none, enter that.",
             "For PgBouncer, read its console: --pooler, or on Connect. Otherwise look at the pooler's own figures for "
             "waiting clients, such as cl_waiting and maxwait in SHOW POOLS, DatabaseConnectionsBorrowLatency on RDS "
@@ -125,8 +125,12 @@ def judged(sizing: Sizing, pooler: ExistingPooler) -> Finding | None:
         return None if pooler.source == "file" else _unused(pooler)
     severity, title, _ = problems[0] if problems else (Severity.OK, "", "")
     session = _backends_wasted_by_session_mode(sizing)
+    unsized = any(each.state is PoolState.QUEUED for each in diagnoses)
     finding = _finding(
         severity=severity,
+        hint="To get a pool size, enter the number of CPUs, or assess with pg_monitor and --observe."
+        if unsized
+        else "",
         title=title if severity is not Severity.OK else "No client waits at the pooler, and its pools fit the server",
         seen=sentences(
             _seen(sizing, pooler),

@@ -179,9 +179,8 @@ def _to_change(sizing: Sizing, choice: BufferChoice) -> Finding:
         severity=Severity.INFO if grows and evidence.little_to_gain(sizing, choice) else Severity.WARNING,
         title=title,
         meaning=sentences(_CUTS.get(choice.finding, _WHY[basis]), evidence.value_of_buffers(sizing) if grows else ""),
-        action=sentences(
-            action, _way_to_more(sizing, choice), _LAB_OFFER if thin and choice.lab_result is None else ""
-        ),
+        action=sentences(action, _way_to_more(sizing, choice)),
+        hint=_LAB_OFFER if thin and choice.lab_result is None else "",
         arithmetic=_steps(sizing, choice),
         confidence="medium" if by_rule and basis not in (Basis.SMALL_DATA, Basis.LAB, Basis.FORECAST) else "high",
         confidence_reason=evidence.GROUNDS[basis] if by_rule else _CUT_GROUNDS[choice.finding],
@@ -200,7 +199,7 @@ def _way_to_more(sizing: Sizing, choice: BufferChoice) -> str:
     if sizing.server.managed and sizing.ledger.page_pool.in_use is None:
         return "First ask the provider whether the instance runs on huge pages; if so, it can go higher."
     if sizing.pooling.awaits_confirmation and sizing.pooling.backends < sizing.now.connections:
-        return "Assess again once clients have moved to the pooler, when it can go higher."
+        return "It can go higher once clients have moved to the pooler."
     return ""
 
 
@@ -230,7 +229,8 @@ def _questioned(sizing: Sizing, choice: BufferChoice) -> Finding | None:
             title=f"shared_buffers, at {human_size(current)}, is larger than published tests support",
             meaning=f"The rules give {human_size(choice.target.size)}. In published tests, throughput levelled off or "
             "fell at sizes like this one, but a large cache that is well used can be worth keeping.",
-            action=f"Test smaller sizes before cutting it. {_LAB_OFFER}",
+            action="Test smaller sizes before cutting it.",
+            hint=_LAB_OFFER,
             confidence_reason="A rule of thumb is no reason to cut a cache that may be well used.",
         )
     if share > HALF_OF_MEMORY[0] and data is not None and data > sizing.budget_now.os_cache:
@@ -238,7 +238,8 @@ def _questioned(sizing: Sizing, choice: BufferChoice) -> Finding | None:
             severity=Severity.INFO,
             title=f"At {percent(share)} of memory, the buffers and the OS cache hold many of the same pages",
             meaning="Neither cache can hold the data, and pages read through one into the other are kept twice.",
-            action=f"Leave it unless a test shows otherwise. {_LAB_OFFER}",
+            action="Leave it unless a test shows otherwise.",
+            hint=_LAB_OFFER,
             confidence_reason="Two published benchmarks advise against this size, on thin evidence.",
             sources=(sources.DATA_EGRET, sources.THOMAS),
         )
@@ -262,7 +263,8 @@ def _left_alone(sizing: Sizing, choice: BufferChoice) -> Finding:
         severity=Severity.INFO if reservation else Severity.OK,
         title=title,
         meaning=meaning,
-        action=sentences("Leave it.", _way_to_more(sizing, choice), _LAB_OFFER if beyond_memory else ""),
+        action=sentences("Leave it.", _way_to_more(sizing, choice)),
+        hint=_LAB_OFFER if beyond_memory else "",
         arithmetic=(explain_target(sizing.server, choice.target),),
         confidence="high" if (data and data <= current) or choice.target.basis is Basis.FORECAST else "medium",
         confidence_reason=evidence.GROUNDS[Basis.SMALL_DATA if data and data <= current else choice.target.basis],

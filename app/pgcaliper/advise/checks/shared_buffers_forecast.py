@@ -43,7 +43,7 @@ def with_forecast(finding: Finding, sizing: Sizing) -> Finding:
             _valley(curve, outlook),
             outlook.other_memory,
         ),
-        action=sentences(finding.action, _observe_longer(forecast, outlook)),
+        hint=sentences(finding.hint, _observe_longer(forecast, outlook)),
         effect=effect_at(curve, outlook.advised).text if moves else "",
         chart=outlook.chart,
         chart_caption=CHART_CAPTION,
@@ -65,7 +65,7 @@ def _headline(finding: Finding, sizing: Sizing, curve: CacheCurve, outlook: Outl
         action = f"{'Raise' if outlook.advised > outlook.today else 'Lower'} shared_buffers"
         return Severity.WARNING, f"{action} to {human_size(outlook.advised)}: {outlook.saving(outlook.advised)}"
     if outlook.levels_off_at is None:
-        return Severity.INFO, f"More than {today} of shared_buffers may help: a longer observation is needed"
+        return Severity.INFO, f"More than {today} of shared_buffers may help, but the gain was not measured"
     if curve.gain(curve.best(outlook.points[-1].size)) >= WORTH_A_RESTART:
         return Severity.INFO, f"shared_buffers should stay at {today} for now"
     severity = Severity.OK if curve.gain(curve.best(choice.largest)) <= NEGLIGIBLE_GAIN else Severity.INFO
@@ -114,7 +114,7 @@ def effect_without_curve(sizing: Sizing) -> Effect:
     """A larger cache can at most save the time that is now spent reading."""
     share = sizing.facts.number("workload.read_time_share")
     if share is None:
-        return Effect("The size is a rule of thumb. The gain cannot be estimated until the workload is observed.")
+        return Effect("The size is a rule of thumb, so the gain was not estimated.")
     estimate = Estimate(Quantity.TIME, 1 - share / 2, 1 - share, 1)
     return Effect(f"Database time falls by between nothing and {percent(share)}, its share in reads.", (estimate,))
 
@@ -195,14 +195,15 @@ def _without_curve(finding: Finding, sizing: Sizing) -> Finding:
     if holds_all_data or cut_by_another_check:
         return finding
     if forecast is None:
-        why = "For a forecast in place of the rule of thumb, observe the workload with pg_buffercache installed."
+        hint = "For a forecast in place of the rule of thumb, observe the workload with pg_buffercache installed."
     elif forecast.curve:
-        why = f"The forecast was made at {human_size(forecast.size)}; observe again for one at today's size."
+        hint = f"The forecast was made at {human_size(forecast.size)}; observe again for one at today's size."
     else:
-        why = sentences("There is no forecast, so the size is a rule of thumb.", forecast.reason)
-    statement = forecast.enabling_statement if forecast else ""
+        statement = forecast.enabling_statement
+        hint = sentences(forecast.reason, statement and f"For a forecast, run this and observe again: {statement}")
+    why = "There is no forecast, so the size is a rule of thumb."
     return replace(
         finding,
         confidence_reason=sentences(finding.confidence_reason, why),
-        action=sentences(finding.action, statement and f"For a forecast, run this and observe again: {statement}"),
+        hint=sentences(finding.hint, hint),
     )

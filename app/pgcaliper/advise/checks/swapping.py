@@ -57,7 +57,8 @@ def examine(sizing: Sizing) -> Finding:
             severity=Severity.INFO,
             title=f"{human_size(used)} has been swapped out at some time",
             seen=in_use,
-            action="Observe the server at a busy time: only continuing traffic to and from swap does harm.",
+            action="Watch for swapping at busy times: only continuing traffic to and from swap does harm.",
+            hint="Observe the server at a busy time.",
             confidence="low",
             confidence_reason="The amount in swap does not say when it went there.",
         )

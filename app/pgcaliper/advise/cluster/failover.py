@@ -36,7 +36,7 @@ def failover(standby: Node, primary: Node, under_load: Advice) -> Failover:
         *_machine(standby, primary),
     ]
     if not primary.facts.known("workload.observed_seconds") and not primary.server.entered("server.connections.total"):
-        shortfalls.append((Severity.UNKNOWN, "The primary's peak was not seen. Observe it at a busy time."))
+        shortfalls.append((Severity.UNKNOWN, "The primary's peak was not seen."))
     if not shortfalls:
         reason = "It has the connections, the memory, the CPUs and the cache that the primary's load needs."
         return Failover(standby.place, Severity.OK, (reason,))
@@ -62,10 +62,7 @@ def _resources(standby: Node, primary: Node, under_load: Node) -> Iterator[Short
         limit, today = capacity[resource], at_home[resource]
         if limit.unknown:
             if resource in _MUST_BE_KNOWN and not _known(resource, standby):
-                yield (
-                    Severity.UNKNOWN,
-                    f"Its limit on {resource.noun} is not known. Read its host, or enter its figures.",
-                )
+                yield Severity.UNKNOWN, f"Its limit on {resource.noun} is not known."
         elif limit.multiple is not None and (resource in _CAUSE_AN_OUTAGE or limit.multiple < (today.multiple or 0)):
             runs_out = limit.multiple <= 1 and resource is not Resource.WAL
             what = f"{capital(resource.noun)} {'would' if limit.multiple <= 1 else 'may'} run out"
@@ -100,7 +97,7 @@ def _cache(standby: Node, primary: Node) -> Iterator[Shortfall]:
         return
     data = primary.facts.number("server.data_size") or float("inf")
     if size < SMALLER * min(theirs, data):
-        yield Severity.WARNING, f"{sizes}, it would read more. A forecast on the primary would say how much."
+        yield Severity.WARNING, f"{sizes}, it would have more cache misses."
     memory, their_memory = standby.facts.usable_memory, primary.facts.usable_memory
     if memory and their_memory and memory < SMALLER * min(their_memory, data):
         yield (

@@ -104,7 +104,7 @@ def preparation(platform: PlatformSteps, plan: Plan) -> list[Step]:
 
 
 def _other_nodes(platform: PlatformSteps, plan: Plan) -> list[Step]:
-    whole = "For a plan that covers them all, assess each node and give pgcaliper plan all the files."
+    whole = "The other nodes need an assessment of their own."
     if isinstance(platform, SelfManaged):
         but = ", except those to roles" if plan.role_stage else ""
         return [Step(f"This plan is for this node alone: none of its changes is replicated{but}. {whole}")]
@@ -170,8 +170,7 @@ def _what_to_expect(effects: Sequence[Effect]) -> list[Step]:
         else "at once, under the same load"
     )
     texts = " ".join(dict.fromkeys(effect.text for effect in effects))
-    check = "Then observe again, with this assessment as the baseline, to set what was delivered beside it."
-    return [Step(f"What to expect, {when}: {texts} {check}")]
+    return [Step(f"What to expect, {when}: {texts}")]
 
 
 def _effective(platform: PlatformSteps, steps: list[Step], stage: Stage, *, undoing: bool) -> list[Step]:

@@ -30,6 +30,8 @@ from pgcaliper.workflows.assessing import with_entries
 from pgcaliper.workflows.files import write_report
 from pgcaliper.workflows.fleet import fleet_of, neighbours
 
+_TO_JUDGE_A_FAILOVER = "Observe the primary at a busy time, and read the standby's host or enter its figures."
+
 
 class ServersScreen(Screen):
     title = "Servers"
@@ -153,7 +155,8 @@ def _server_row(fleet: Fleet, place: int, workspace: Workspace) -> QFrame:
 def _cluster_cards(fleet: Fleet, cluster: Cluster) -> Iterator[Item]:
     for each in cluster.failovers:
         headline = f"{fleet.names[each.server]}, after a failover: {fleet_tables.failover_headline(each).lower()}"
-        yield banner(each.severity, headline, " ".join((*each.reasons, each.with_plan)).strip())
+        hint = _TO_JUDGE_A_FAILOVER if each.severity is Severity.UNKNOWN else each.with_plan
+        yield banner(each.severity, headline, " ".join((*each.reasons, hint)).strip())
     plan = cluster_plan(fleet, cluster)
     rows = tuple(
         (

@@ -202,6 +202,6 @@ class Fold:
         if now.server.sessions["hidden"]:
             self.note("The state of some sessions is hidden. It takes the pg_monitor role, and track_activities on.")
         if now.host.cpu is None:
-            self.note("The host cannot be read, so CPU, memory, page tables, swap and disks are not shown. Try SSH.")
+            self.note("The host cannot be read, so CPU, memory, page tables, swap and disks are not shown.")
         if now.server.counters.version < 100000:
             self.note("Before version 10, a wait for I/O counts as CPU.")

@@ -26,6 +26,6 @@ def within_size_limit(observation: Observation) -> Observation:
         left_out += 1
     note = (
         f"To keep the assessment small enough to save, the quietest {left_out} of {len(observation.pools)} pools have "
-        "no figures of their own. They count in the pooler's totals. Sample less often to keep them."
+        "no figures of their own. They count in the pooler's totals."
     )
     return replace(observation, series=series, notes=(*observation.notes, note))

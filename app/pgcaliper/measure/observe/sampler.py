@@ -53,7 +53,7 @@ class Sampler:
     @property
     def notes(self) -> list[str]:
         pooler = self._live_server.pooler
-        return [f"The pooler is not shown. {pooler.failure}"] if pooler and pooler.failure else []
+        return [f"The pooler is not shown. {pooler.failure.cause}"] if pooler and pooler.failure else []
 
     @property
     def _own_transactions(self) -> int:

@@ -45,7 +45,7 @@ class ClientRamp(Probe):
         if len(client_counts(setup.most_clients)) < FEWEST_POINTS:
             return f"Only {counted(setup.most_clients, 'connection')} can be spared, too few to draw a curve."
         if (round_trip := 1000 * setup.link_seconds) > SLOWEST_LINK_MS:
-            return f"A round trip of {round_trip:.0f} ms would hide the server's knee. Run it on or near the server."
+            return f"A round trip of {round_trip:.0f} ms from this machine would hide the server's knee."
         return super().obstacle(setup)
 
     def series(self, setup: ProbeSetup) -> list[RepeatedLoad]:

@@ -43,6 +43,7 @@ class FindingDetail(QFrame):
         box = column(
             column(row(*_tags(finding), STRETCH, gap="tight"), selectable(finding.title, "heading"), gap="tight"),
             *_section("What to do", finding.action),
+            *_section("For a firmer answer", finding.hint),
             *_section("In the plan", *_planned(assessment, finding), role="strong"),
             *_commands(assessment, finding),
             *_section("Confirm first", *(f"•  {item}" for item in finding.checklist)),
