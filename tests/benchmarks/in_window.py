@@ -59,7 +59,10 @@ def guided_flow(user, conninfo):
 
 
 def demo(user, folder):
-    """From the demo's start to a saved PDF and a saved follow-up, with edits while the forecast is being fitted."""
+    """From the demo's start to a saved PDF and a saved follow-up, with edits while the forecast is being fitted.
+
+    It waits on state rather than with `sees`, whose search of every label would count as the window's own work.
+    """
     user.shortcut("Start the demo", menu="&Help")
     user.until(lambda: user.session.live_server, 300)
     heartbeat = Heartbeat(user)
@@ -71,12 +74,13 @@ def demo(user, folder):
         pause(3)
     with user.picking(Path(folder, "report.pdf")):
         user.press_primary("Save the PDF…")
-        user.sees("Wrote")
+        user.until(Path(folder, "report.pdf").exists, 300)
     user.save(Path(folder, "before.pgcal"))
     user.go("Compare")
     with user.picking(Path(folder, "before.pgcal")):
         user.press_primary("Compare this one with a baseline…")
-        user.sees("opens with what was delivered")
+        user.until(lambda: user.assessment.since_baseline)
+    pause(3)
     user.save(Path(folder, "after.pgcal"))
     stall, where = max(heartbeat.stalls)
     return {"stall": stall, "where": f"on {where.title()}"}

@@ -148,7 +148,7 @@ def _unreadable(own: dict[str, str], answers: dict[str, str], version: int) -> d
     failed, not_asked = "errors.txt in the capture says why", "an earlier collector script made the capture"
     reasons = {name: failed if f"{name}.json" in own else not_asked for name, text in answers.items() if not text}
     too_new = (query.name for query in manifest.QUERIES if version < query.since and query.name in reasons)
-    reasons |= dict.fromkeys(too_new, "this version does not have it")
+    reasons |= dict.fromkeys(too_new, manifest.NOT_IN_THIS_VERSION)
     if "pooler_config.txt" in own and not _pooler_rows(own):
         reasons[UNREADABLE] = f"The collector script could not read the pooler's console; {failed}."
     return reasons

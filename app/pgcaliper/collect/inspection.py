@@ -58,7 +58,7 @@ def read_database(database: Database, session: SessionRow, task: Task) -> Answer
     held_back = {}
     for query in manifest.QUERIES:
         if session.version_number < query.since:
-            held_back[query.name] = "this version does not have it"
+            held_back[query.name] = manifest.NOT_IN_THIS_VERSION
         elif query.calls and query.calls not in session.may_call:
             held_back[query.name] = "this role may not read it"
     answers = database.batch(

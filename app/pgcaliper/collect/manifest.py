@@ -29,6 +29,7 @@ class Query:
         return Template(self.text).safe_substitute(fragments_for(version))
 
 
+NOT_IN_THIS_VERSION = "this version does not have it"
 SESSION = Query("session")
 QUERIES = (
     Query("connections"),

@@ -155,10 +155,14 @@ class Session(QObject):
 
     def follow(self, earlier: Assessment | None) -> None:
         """Make this assessment a follow-up of that one, or of none."""
-        from pgcaliper.workflows.follow_up import following
+
+        def follow_up(later: Assessment) -> Assessment:
+            from pgcaliper.workflows.follow_up import following
+
+            return following(earlier, later) if earlier else replace(later, since_baseline=None)
 
         self.baseline = earlier
-        self.update(lambda later: following(earlier, later) if earlier else replace(later, since_baseline=None))
+        self.update_in_background(follow_up)
 
     def _latest(self, assessment: Assessment) -> Assessment | None:
         latest = self.assessment

@@ -4,6 +4,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from pgcaliper.model.units import Unit
+from pgcaliper.model.vocabulary import TERMS
+
 SCRATCH_PREFIX = "pgcaliper_scratch_"
 SCRATCH_PATTERN = SCRATCH_PREFIX + "[0-9a-f]{12}"
 """The marker: only a database with such a name is ever dropped."""
@@ -13,6 +16,11 @@ OWN_SCRIPT_HEADING = "-- Own script"
 
 NETWORK_BOUND_MS = 0.5
 """From this round trip on, a cached read spends most of its time on the wire."""
+
+
+def figure(key: str, value: float, unit: Unit) -> dict[str, float]:
+    """An entry of `ProbeResult.figures` for a `value` that is in `unit`, converted to the unit that `key` declares."""
+    return {key: unit.convert(value, TERMS[key].unit)}
 
 
 class Tick(Struct, frozen=True):

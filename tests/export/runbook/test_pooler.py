@@ -23,7 +23,7 @@ from tests.support.pgbouncer import BUILDS, WATCHER, bouncer_folder, running_bou
 from tests.support.pgbouncer_layouts import running_process
 from tests.support.postgres import PASSWORD
 from tests.support.runbooks import named, psql, sh
-from tests.support.visit import application, idle_sessions, visit
+from tests.support.visit import idle_sessions, visit
 
 # The host is left unread, since other tests keep this machine's CPUs busy.
 HOST = {"host.memory.total": 16 * GB, "host.cpu.count": 4}
@@ -39,11 +39,6 @@ def assess(server, bouncer=None, entered=HOST):
 
 def files_of(assessment):
     return plan_files(assessment.facts, assessment.advice.plan, assessment.identity)
-
-
-def clients(server, bouncer, tmp_path, statement, count=30):
-    (script := tmp_path / "load.sql").write_text(statement)
-    return application(server, "-p", str(bouncer.port), "-c", str(count), "-f", str(script))
 
 
 @contextmanager
@@ -72,12 +67,10 @@ def held_clients(server, bouncer, statement, count, pool_size):
     ],
     ids=BUILDS,
 )
-def test_a_starved_pool_is_found_and_the_runbook_removes_its_queue(server, tmp_path, build, setup):
-    with (
-        running_bouncer(server, build, **setup) as bouncer,
-        clients(server, bouncer, tmp_path, "SELECT pg_sleep(0.05)"),
-    ):
-        assessment, found = assess(server, bouncer)
+def test_a_starved_pool_is_found_and_the_runbook_removes_its_queue(server, build, setup):
+    with running_bouncer(server, build, **setup) as bouncer:
+        with held_clients(server, bouncer, "SELECT pg_sleep(600)", 30, 2):
+            assessment, found = assess(server, bouncer)
         assert found.severity.needs_action
         assert "for a pool of 2" in found.title
         files = files_of(assessment)
@@ -85,8 +78,8 @@ def test_a_starved_pool_is_found_and_the_runbook_removes_its_queue(server, tmp_p
 
         sh(named(files, "pooler/apply.sh"))
         assert "WRONG" not in sh(named(files, "pooler/verify.sh"))
-        eventually(lambda: bouncer.pool()["sv_active"] > 25 and not bouncer.pool()["cl_waiting"])
-        again, found = assess(server, bouncer)
+        with held_clients(server, bouncer, "SELECT pg_sleep(600)", 30, 30):
+            again, found = assess(server, bouncer)
         assert (found.severity, again.advice.plan.pooler) == (Severity.OK, None)
 
         bouncer.ini.write_text(bouncer.ini.read_text() + "query_wait_timeout = 99\n")

@@ -132,3 +132,16 @@ def test_rollback_keeps_a_value_that_somebody_else_has_set(start_server):
     server.restart()
     rollback_is_refused()
     assert "shared_buffers is changed" in restart(server, files["restart-back.sh"], 1, ACCEPT_PENDING="shared_buffers")
+
+
+def test_verify_fails_while_another_value_waits_for_the_next_restart(start_server):
+    server = start_server()
+    files = files_for(server, SOUND)
+    psql(server, files["apply.sql"])
+    server.restart()
+    assert "WRONG" not in psql(server, files["verify.sql"])
+
+    server.sql("ALTER SYSTEM SET shared_buffers = '256MB'")
+    with pytest.raises(Failure, match="has set shared_buffers to 256MB"):
+        psql(server, files["verify.sql"])
+    assert "WRONG" not in psql(server, "SET SESSION AUTHORIZATION pg_monitor;\n" + files["verify.sql"])

@@ -138,11 +138,16 @@ def test_a_privilege_revoked_midway_ends_the_probes(own):
 
 
 def test_after_a_stalled_link_the_next_connection_finds_the_scratch_database(own, monkeypatch):
-    monkeypatch.setattr(running, "RECONNECT_SECONDS", 0.3)
-    monkeypatch.setattr("pgcaliper.access.database.STALL_SECONDS", 0.5)
-    monkeypatch.setattr("pgcaliper.measure.probes.vitals.ANSWER_SECONDS", 1)
-    with Proxy(own.port) as link:
-        outcome = interrupted(own, lambda _: link.stall(), own.conninfo(port=link.port))
+    with Proxy(own.port) as link, monkeypatch.context() as impatient:
+
+        def stall(_task):
+            # The short timeouts hold only while the link is stalled: a busy machine can exceed them at other times.
+            link.stall()
+            impatient.setattr(running, "RECONNECT_SECONDS", 0.3)
+            impatient.setattr("pgcaliper.access.database.STALL_SECONDS", 0.5)
+            impatient.setattr("pgcaliper.measure.probes.vitals.ANSWER_SECONDS", 1)
+
+        outcome = interrupted(own, stall, own.conninfo(port=link.port))
 
     assert "did not answer" in outcome.stopped
     assert outcome.left_behind in outcome.stopped

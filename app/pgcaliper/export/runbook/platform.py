@@ -69,7 +69,8 @@ class PlatformSteps(ABC):
     def verify(self, settings: Sequence[Change]) -> list[Step]:
         rows = ",\n".join(f"  ({literal(change.name)}, {literal(change.proposed)})" for change in settings)
         text, wrong_server = "In a new session, every row must say ok.", self.another_server()
-        return [sql_scripts.verification(text, _VERIFY.format(rows=rows), "verify.sql", wrong_server)]
+        pending = sql_scripts.pending_values(self.facts, settings)
+        return [sql_scripts.verification(text, _VERIFY.format(rows=rows), "verify.sql", wrong_server, pending)]
 
     def another_server(self) -> list[str]:
         return sql_scripts.another_server(self.facts, self.identity)

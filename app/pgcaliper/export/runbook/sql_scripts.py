@@ -79,9 +79,15 @@ def reload(changes: Sequence[Change]) -> str:
     return _template("reload").format(names=", ".join(literal(each.name) for each in changes))
 
 
-def verification(text: str, query: str, file: str, problems: Iterable[str] = ()) -> Step:
+def pending_values(facts: Facts, changes: Sequence[Change]) -> list[str]:
+    """Fails if a value in postgresql.auto.conf is waiting to replace a planned one."""
+    rows = _rows((each.name, each.proposed) for each in changes)
+    return [_template("pending_values").format(rows=rows)] if _has_file_settings(facts) else []
+
+
+def verification(text: str, query: str, file: str, problems: Iterable[str] = (), then: Iterable[str] = ()) -> Step:
     """The query has a column named result. The script fails unless that says ok in every row."""
-    script = _template("fail_if_wrong").format(query=query)
+    script = "\n".join([_template("fail_if_wrong").format(query=query), *then])
     return Step(text, f"{query};", "sql", file, script, refusals(problems))
 
 

@@ -115,7 +115,9 @@ class CompareScreen(Screen):
     def _compare_open(self, baseline: Path) -> None:
         def loaded(earlier: Assessment) -> None:
             self.session.follow(earlier)
-            self.workspace.notify(Severity.OK, "The report now opens with what was delivered.")
+            self.session.errands.after(
+                partial(self.workspace.notify, Severity.OK, "The report now opens with what was delivered.")
+            )
 
         self.session.errands.start("Comparing", lambda _task: read_assessment(baseline), loaded)
 

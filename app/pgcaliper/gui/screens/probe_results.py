@@ -8,14 +8,15 @@ from pgcaliper.gui.widgets.layout import STRETCH, card, column, grid, row
 from pgcaliper.gui.widgets.text import ElidedLabel, label, paragraph, selectable
 from pgcaliper.model.probes import ProbeResult, SkippedProbe
 from pgcaliper.model.units import counted, human_number, percent
+from pgcaliper.model.vocabulary import TERMS
 
 _COLUMNS = 3
 _FIGURES = {
-    "probe.round_trip": ("ms", "median latency"),
-    "probe.connect_time": ("ms", "per connection"),
-    "probe.syscall_time": ("µs", "per system call"),
-    "probe.commit_time": ("ms", "per commit"),
-    "probe.random_read_time": ("ms", "per random read"),
+    "probe.round_trip": "median latency",
+    "probe.connect_time": "per connection",
+    "probe.syscall_time": "per system call",
+    "probe.commit_time": "per commit",
+    "probe.random_read_time": "per random read",
 }
 
 
@@ -29,9 +30,7 @@ def result_cards(results: Sequence[ProbeResult], skipped: Sequence[SkippedProbe]
 def headline_figures(result: ProbeResult) -> list[tuple[str, str]]:
     """Each value with what it measures. They are the values that the result's summary gives."""
     figures = [
-        (f"{human_number(result.figures[key])} {unit}", meaning)
-        for key, (unit, meaning) in _FIGURES.items()
-        if key in result.figures
+        (TERMS[key].show(result.figures[key]), meaning) for key, meaning in _FIGURES.items() if key in result.figures
     ]
     if knee := result.figures.get("probe.knee"):
         return [(counted(round(knee), "client"), "until TPS levels off")]

@@ -11,8 +11,8 @@ from pgcaliper.measure.probes.probe import Probe, with_spread
 from pgcaliper.measure.probes.runner import ProbeRunner, RepeatedLoad
 from pgcaliper.measure.probes.setup import SELECT_ONE, ProbeSetup
 from pgcaliper.model.facts import Facts
-from pgcaliper.model.probes import ProbeResult
-from pgcaliper.model.units import percent
+from pgcaliper.model.probes import ProbeResult, figure
+from pgcaliper.model.units import Unit, percent
 
 COPIED_BYTES = 200_000
 # Each byte is one read and one write.
@@ -46,13 +46,13 @@ class KernelEntry(Probe):
         before = _cpu_times(runner)
         runner.repeat(series, self.title)
         share = _system_share(before, _cpu_times(runner))
-        figures = {}
+        figures: dict[str, float] = {}
         sentences = ["System calls were not timed, which needs a shell with dd on the host."]
         if calls:
-            figures["probe.syscall_time"] = statistics.median(calls)
+            figures |= figure("probe.syscall_time", statistics.median(calls), Unit.MICROSECONDS)
             sentences = [f"A system call takes {with_spread(calls, 'µs')}."]
         if share is not None:
-            figures["probe.system_cpu_share"] = share
+            figures |= figure("probe.system_cpu_share", share, Unit.SHARE)
             load = "cached reads" if series.in_scratch else "one client's empty statements"
             sentences.append(f"Under {load}, the kernel took {percent(share)} of the host's busy CPU time.")
         result = self.result(runner, " ".join(sentences))

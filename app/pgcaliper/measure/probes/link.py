@@ -8,7 +8,8 @@ from pgcaliper.measure.pgbench import Load, percentiles
 from pgcaliper.measure.probes.probe import Probe, with_spread
 from pgcaliper.measure.probes.runner import ProbeRunner, RepeatedLoad, typical_latency
 from pgcaliper.measure.probes.setup import SELECT_ONE, ProbeSetup
-from pgcaliper.model.probes import ProbeResult
+from pgcaliper.model.probes import ProbeResult, figure
+from pgcaliper.model.units import Unit
 
 LONGEST_CONNECT_RUN = 4
 """Each closed connection holds a port for a minute, and longer runs could use up the machine's supply."""
@@ -40,7 +41,7 @@ class RoundTrip(Probe):
             runs=tuple(run.tps for run in runs),
             tps=statistics.median(run.tps for run in runs),
             latency_ms=percentiles([latency for run in runs for latency in run.latencies_ms]),
-            figures={"probe.round_trip": runner.round_trip_ms},
+            figures=figure("probe.round_trip", runner.round_trip_ms, Unit.MILLISECONDS),
         )
 
 
@@ -77,5 +78,5 @@ class Connect(Probe):
             clients=1,
             runs=tuple(run.tps for run in runs),
             tps=statistics.median(run.tps for run in runs),
-            figures={"probe.connect_time": statistics.median(times)},
+            figures=figure("probe.connect_time", statistics.median(times), Unit.MILLISECONDS),
         )

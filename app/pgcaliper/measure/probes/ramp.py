@@ -10,8 +10,8 @@ from pgcaliper.measure.pgbench import SELECT_ONLY
 from pgcaliper.measure.probes.probe import Probe
 from pgcaliper.measure.probes.runner import ProbeRunner, RepeatedLoad
 from pgcaliper.measure.probes.setup import ProbeSetup
-from pgcaliper.model.probes import NETWORK_BOUND_MS, ProbeResult, RampPoint
-from pgcaliper.model.units import counted, human_number
+from pgcaliper.model.probes import NETWORK_BOUND_MS, ProbeResult, RampPoint, figure
+from pgcaliper.model.units import Unit, counted, human_number
 
 MOST_POINTS = 6
 FEWEST_POINTS = 3
@@ -82,7 +82,7 @@ class ClientRamp(Probe):
             runs=tuple(rates[last.clients]),
             tps=last.tps,
             curve=curve,
-            figures={"probe.knee": bend.clients} if bend else {},
+            figures=figure("probe.knee", bend.clients, Unit.COUNT) if bend else {},
         )
 
 

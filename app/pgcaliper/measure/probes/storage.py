@@ -13,8 +13,9 @@ from pgcaliper.measure.probes.runner import ProbeRunner, RepeatedLoad, typical_l
 from pgcaliper.measure.probes.setup import ProbeSetup
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Facts
-from pgcaliper.model.probes import ProbeResult
+from pgcaliper.model.probes import ProbeResult, figure
 from pgcaliper.model.settings import BLOCK
+from pgcaliper.model.units import Unit
 
 SMALLEST_SHARE_OF_ROUND_TRIP = 0.1
 # One statement, so one round trip; `local` waits for this server's disk, and for no standby.
@@ -65,14 +66,17 @@ class Storage(Probe):
             if reads
             else f"Random reads were not timed, as {setup.why_no_reads or 'dd could not read directly'}.",
         ]
-        times = {"probe.commit_time": commits, "probe.random_read_time": reads}
+        figures: dict[str, float] = {}
+        for key, times in ("probe.commit_time", commits), ("probe.random_read_time", reads):
+            if times:
+                figures |= figure(key, statistics.median(times), Unit.MILLISECONDS)
         return replace(
             self.result(runner, " ".join(sentences)),
             clients=1,
             runs=tuple(commits or reads),
             unit="ms" if commits else "ms a read",
             latency_ms=percentiles([latency for run in runs for latency in run.latencies_ms]),
-            figures={key: statistics.median(values) for key, values in times.items() if values},
+            figures=figures,
             read_span=setup.reads.span if setup.reads and reads else None,
         )
 

@@ -9,8 +9,8 @@ from pgcaliper.measure.pgbench import SELECT_ONLY, SIMPLE_UPDATE, Script, percen
 from pgcaliper.measure.probes.probe import Probe, with_spread
 from pgcaliper.measure.probes.runner import ProbeRunner, RepeatedLoad
 from pgcaliper.measure.probes.setup import ProbeSetup
-from pgcaliper.model.probes import ProbeResult
-from pgcaliper.model.units import counted, human_number
+from pgcaliper.model.probes import ProbeResult, figure
+from pgcaliper.model.units import Unit, counted, human_number
 
 
 class Throughput(Probe):
@@ -42,7 +42,7 @@ class Throughput(Probe):
             runs=rates,
             tps=statistics.median(rates),
             latency_ms=latency,
-            figures={self.fact: statistics.median(rates)},
+            figures=figure(self.fact, statistics.median(rates), Unit.TPS),
         )
 
 
