@@ -264,4 +264,4 @@ def test_warnings_say_whose_values_break_the_budget(pins, whose):
 
     plan = Node.of(0, assessment).advice(assessment.created_at, {"shared_buffers": "900GB"}).plan
 
-    assert any(each.startswith(f"The {whose} values break the budget") for each in plan.warnings)
+    assert any(each.startswith(f"The {whose} values exceed the memory budget") for each in plan.warnings)

@@ -26,7 +26,7 @@ def test_the_pool_follows_a_pinned_size():
 def test_a_pin_that_breaks_the_budget_is_kept_with_a_warning():
     advice = advised(UNTUNED, pins={"shared_buffers": "62GB"})
     assert advice.plan.settings["shared_buffers"] == "62GB"
-    assert "break the budget" in advice.plan.warnings[0]
+    assert "exceed the memory budget" in advice.plan.warnings[0]
     assert finding(advice, "memory-budget").severity == "warning"
 
 

@@ -140,7 +140,7 @@ def on_plan(server: Server, planned: Mapping[str, str], names: set[str]) -> LabR
             f"settings (95% interval {comparison.low:.2f} to {comparison.high:.2f})."
         )
         if _changes_the_pool(experiment) and comparison.verdict == "slower":
-            sentence += " That includes the hop through the pooler, so it does not speak against this setting."
+            sentence += " That includes the hop through the pooler, so it is no evidence against this setting."
             return LabResult("inconclusive", sentence, _trusted(experiment))
         return LabResult(verdicts.get(comparison.verdict, "inconclusive"), sentence, _trusted(experiment))
     return outdated

@@ -82,10 +82,10 @@ def _budget_warnings(sizing: Sizing) -> Iterator[str]:
     if not budget.fits:
         figures = f"the expected peak needs {human_size(budget.needed)} of {human_size(budget.memory)}"
         if server.pins.keys() & {"shared_buffers", "work_mem", "role_work_mem", "maintenance_work_mem", "huge_pages"}:
-            yield f"The {_word_for_pins(sizing)} values break the budget: {figures}."
+            yield f"The {_word_for_pins(sizing)} values exceed the memory budget: {figures}."
         elif ledger.overrun_is_from_bloat_or_roles(planned):
             remedy = (
-                "the overgrown backends have been recycled"
+                "the backends that have grown large are recycled"
                 if ledger.bloat(planned)
                 else "the roles' own settings are lowered"
             )
@@ -99,7 +99,7 @@ def _budget_warnings(sizing: Sizing) -> Iterator[str]:
         else:
             way_out = "It takes fewer connections or more memory."
             if sizing.pooling.awaits_confirmation:
-                way_out += " The pooler is not counted on until it is confirmed safe, so settle that first."
+                way_out += " Confirm first that transaction pooling is safe: until then its saving is not counted."
             yield f"Nothing that can be set here fits the budget: {figures}. {way_out}"
 
 

@@ -51,7 +51,7 @@ def role_stage(sizing: Sizing, changes: Sequence[Change]) -> Stage | None:
         disruption=Disruption.NONE,
         reason=sentences(
             "It is set once, on the primary, and reaches only new sessions.",
-            "" if first else "It comes last, as it counts on the memory that the rest of the plan leaves.",
+            "" if first else "It comes last, because it needs the memory that the earlier stages free.",
         ),
         changes=tuple(changes),
         independent=first,
@@ -148,7 +148,7 @@ class _Sequencer:
         if sizing.pooling.counted_on:
             self.state = replace(self.state, connections=sizing.planned.connections, active=sizing.planned.active)
             self.waits = True
-            reason = "What follows counts on fewer backends, so every client must have moved before going on."
+            reason = "The later stages assume fewer backends, so move every client to the pooler before you continue."
         else:
             reason = "Nothing else in the plan depends on this stage, so clients can move one application at a time."
         return Stage(

@@ -103,7 +103,7 @@ def held_in_place(code: CheckCode, server: Server, name: str, seen: str) -> Find
         meaning="The rules would change today's value.",
         action="Keep the pinned value." if pinned else "Review it where it is set: \\drds in psql lists such values.",
         confidence="medium",
-        confidence_reason="Somebody chose the value, perhaps for a reason that was not seen.",
+        confidence_reason="The value was set deliberately, perhaps for a reason that this assessment cannot see.",
     )
 
 

@@ -45,7 +45,7 @@ def cpu_limit(setup: Setup) -> ResourceLimit:
     whose = f"PostgreSQL used {human_number(round(used, 2))} CPUs and other processes {human_number(round(others, 2))}"
     basis = f"{whose if others else f'The load kept {human_number(round(used, 2))} CPUs busy'}, of {cpus:,}."
     if stolen >= 0.02:
-        basis += f" The hypervisor took {percent(stolen)}."
+        basis += f" CPU steal was {percent(stolen)}."
     return limit(_CPU, multiple, low, high, basis)
 
 

@@ -69,4 +69,7 @@ def outcome(capacity: Capacity, traffic: float, as_observed: Collection[Resource
 def _doubts(limits: list[ResourceLimit]) -> str:
     close = [f"{each.resource.noun} may run out, at {each.shown}" for each in limits if not each.unknown][:2]
     unknown = [each.resource.noun for each in limits if each.unknown]
-    return capital("; ".join([*close, *([f"nothing shows the limit of {listed(unknown)}"] if unknown else [])])) + "."
+    return (
+        capital("; ".join([*close, *([f"there is no evidence for the limit of {listed(unknown)}"] if unknown else [])]))
+        + "."
+    )

@@ -150,7 +150,13 @@ def lock_limit(setup: Setup) -> ResourceLimit:
     # A lock is held only while a transaction is open.
     low = ratio(1, min(1 if few and not waiting else _utilisation(most, 0), held + 0.05))
     if not waiting:
-        return limit(Resource.LOCKS, None, low, None, "No lock wait was seen, which only bounds a hot row from below.")
+        return limit(
+            Resource.LOCKS,
+            None,
+            low,
+            None,
+            "No lock wait was seen, so the limit of a frequently updated row is only a lower bound.",
+        )
     multiple = ratio(1, _utilisation(waiting, 0.25))
     basis = f"{human_number(round(waiting, 2))} sessions waited for a lock on average. This holds if it is one hot row."
     least = waiting * profile.shares[WaitClass.LOCKS].low / profile.share(WaitClass.LOCKS)

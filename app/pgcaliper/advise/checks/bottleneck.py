@@ -38,7 +38,7 @@ def examine(sizing: Sizing) -> Finding:
     judged = partial(
         _finding,
         confidence="medium" if share and share.high - share.low > WIDE_INTERVAL else "high",
-        confidence_reason=f"It rests on {counted(profile.snapshots, 'snapshot')} of pg_stat_activity.",
+        confidence_reason=f"It is based on {counted(profile.snapshots, 'snapshot')} of pg_stat_activity.",
         chart=_chart(profile),
     )
     if not diagnosis.found:
@@ -151,7 +151,7 @@ def _queue(causes: list[Bottleneck], profile: LoadProfile) -> str:
         return ""
     if Bottleneck.POOLER in causes:
         return "The wait at the pooler comes on top of that time."
-    return f"Beside that, {_mean(profile.pooler_queue or 0, 'client')} waited at the pooler on average, as a result."
+    return f"In addition, {_mean(profile.pooler_queue or 0, 'client')} waited at the pooler on average, as a result."
 
 
 def _memory_is_not_the_problem(causes: list[Bottleneck], profile: LoadProfile) -> str:

@@ -42,20 +42,20 @@ def propose(sizing: Sizing) -> list[Change]:
     compression = sizing.setting(
         "wal_compression", images.choose_compression(sizing), CODE, f"{share} This shrinks them."
     )
-    reason = f"{share} Fewer checkpoints mean fewer of them."
+    reason = f"{share} Fewer checkpoints mean fewer full-page images."
     return compression + sizing.setting("checkpoint_timeout", rule.choose_timeout(sizing), CODE, reason) + _room(sizing)
 
 
 def _room(sizing: Sizing) -> list[Change]:
     changes, choice = [], rule.choose_max_wal_size(sizing)
     if choice and choice.reason is rule.WalReason.OBSERVED_RATE:
-        reason = "Lets checkpoints come on schedule at the observed rate of WAL."
+        reason = "Keeps checkpoints on schedule at the observed rate of WAL."
         changes = sizing.setting("max_wal_size", choice.size, CODE, reason, _arithmetic(sizing))
     elif choice:
         reason = "Larger buffers hold more changed pages, so early checkpoints would cost more."
         if rule.free_disk(sizing) is None:
             reason += " Check first that the disk has room."
-        arithmetic = "A cautious step, since the rate of WAL was not observed."
+        arithmetic = "The increase is small, because the rate of WAL was not observed."
         changes = sizing.setting("max_wal_size", choice.size, CheckCode.SHARED_BUFFERS, reason, arithmetic)
     finding = CheckCode(changes[0].finding) if changes else CheckCode.SHARED_BUFFERS
     target = rule.choose_completion_target(sizing, wal_size_changes=bool(changes))
@@ -163,7 +163,7 @@ def examine(sizing: Sizing) -> Finding:
     elif early:
         finding = judged(
             severity=Severity.INFO,
-            title="Some checkpoints came early, though the average rate of WAL fits",
+            title="Some checkpoints were forced early, although max_wal_size suits the average WAL rate",
             action="Look for bursts of writes, backups or CHECKPOINT commands before raising max_wal_size.",
         )
     else:

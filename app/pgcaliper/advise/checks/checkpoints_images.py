@@ -124,7 +124,7 @@ def compression_effect(sizing: Sizing, method: str) -> Effect:
         images.cores_to_compress(sizing, method),
     )
     text = sentences(
-        f"WAL for each transaction falls by {_fall(wal)}, depending on how well the data compresses.",
+        f"WAL per transaction falls by {_fall(wal)}, depending on how well the data compresses.",
         f"It costs {'roughly ' + percent(cores) if cores >= 0.01 else 'under 1%'} of one core, and a little CPU in "
         "recovery.",
         f"Every standby must be built with {method}." if sizing.facts.replicated and method in ("lz4", "zstd") else "",
@@ -149,8 +149,8 @@ def longer_cycle_effect(sizing: Sizing) -> Effect:
     )
     fast, slow = (human_duration(after / rate) for rate in REPLAY_RATES)
     text = (
-        f"Checkpoints come every {human_duration(planned)} instead of {human_duration(now)}, and WAL for each "
-        f"transaction falls by {'a further ' if compressed else ''}{_fall(wal)}, at no cost in CPU. Recovery after a "
+        f"Checkpoints come every {human_duration(planned)} instead of {human_duration(now)}, and WAL per transaction "
+        f"falls by {'a further ' if compressed else ''}{_fall(wal)}, at no cost in CPU. Recovery after a "
         f"crash replays up to {human_duration(planned * (1 + rule.COMPLETION_TARGET))} of changes, about "
         f"{human_size(after)} against {human_size(before)} today: {fast} to {slow}, at an assumed "
         f"{human_size(REPLAY_RATES[0])} to {human_size(REPLAY_RATES[1])} a second."

@@ -38,8 +38,8 @@ def examine(sizing: Sizing) -> Finding:
     seen = sentences(
         "" if busy is None else f"The CPUs were {percent(busy)} busy.",
         "" if own is None or others is None else _who_uses_the_cpu(own, others),
-        f"The hypervisor took another {percent(steal)}." if steal >= NOTABLE_STEAL / 5 else "",
-        f"On average {human_number(round(running, 1))} sessions wanted one of {counted(cpus, 'CPU')}."
+        f"CPU steal was another {percent(steal)}." if steal >= NOTABLE_STEAL / 5 else "",
+        f"On average {human_number(round(running, 1))} sessions were running or queued on {counted(cpus, 'CPU')}."
         if running is not None and cpus
         else "",
     )
@@ -47,7 +47,7 @@ def examine(sizing: Sizing) -> Finding:
         _finding,
         seen=seen,
         confidence="medium" if busy is None else "high",
-        confidence_reason="It goes by the sessions that wait for nothing else."
+        confidence_reason="It is based on the active sessions that have no wait event."
         if busy is None
         else "The kernel counts it.",
     )
@@ -56,7 +56,7 @@ def examine(sizing: Sizing) -> Finding:
             return unknown_finding(
                 CODE,
                 "Whether the CPUs keep up is unknown, as the host was not read",
-                sentences(seen, "Other processes may have kept them waiting for it."),
+                sentences(seen, "Other processes may have kept these sessions waiting for a CPU."),
                 "Observe with access to the host, or enter the CPU utilisation that its monitoring shows.",
                 "workload.cpu_busy",
             )
@@ -64,7 +64,11 @@ def examine(sizing: Sizing) -> Finding:
         return with_caveats(
             judged(severity=Severity.OK, title=title, action="Nothing to do."), observation_caveat(server)
         )
-    steal_advice = "Ask the provider for CPUs that are not shared or rationed." if steal >= NOTABLE_STEAL else ""
+    steal_advice = (
+        "Ask the provider for dedicated CPUs, or an instance type that is not burstable."
+        if steal >= NOTABLE_STEAL
+        else ""
+    )
     # Under a quota the server can be short of CPU on a host that is not.
     if own is not None and mostly_others and (busy or 0) + steal >= SATURATED:
         return judged(
@@ -95,8 +99,8 @@ CHECK = Check(
     "CPU load",
     EXPLANATION,
     (
-        f"A warning from {SATURATED:.0%} busy in the time range advised on, with stolen time. Without the host, or "
-        "under a cgroup's quota, it goes by the sessions that were running against the number of CPUs.",
+        f"A warning from {SATURATED:.0%} busy in the time range advised on, including CPU steal. Without the host, or "
+        "under a cgroup's quota, it compares the running sessions with the number of CPUs.",
         f"Without the host it never passes, unless fewer than {LIGHT_LOAD:g} sessions were running on average: other "
         "processes may be using the CPUs.",
     ),

@@ -54,9 +54,9 @@ _OBSTACLES = {
     "still holds. PostgreSQL cannot put a System V segment on huge pages, so the plan does "
     "without them.",
     HugePageObstacle.VERSION: "Upgrade PostgreSQL: huge pages arrived in 9.4. Until then the plan does without them.",
-    HugePageObstacle.CONSTRAINT: "Reconsider the rule against huge pages. Until then the plan does without them.",
+    HugePageObstacle.CONSTRAINT: "Reconsider the constraint on huge pages. Until then the plan does without them.",
     HugePageObstacle.CGROUP: "Grant the container a huge page limit that holds the segment.",
-    HugePageObstacle.OVERRUN: "Bring the server within its memory first: a pool would add to the overrun.",
+    HugePageObstacle.OVERRUN: "Reduce the server's memory use first: a huge page pool would add to the shortage.",
     HugePageObstacle.DECLINED: "Reconsider huge_pages = off. As it is pinned, the plan does without them.",
     HugePageObstacle.LAB: "Do without them: they were slower in the lab, on this hardware and workload.",
 }
@@ -65,9 +65,9 @@ _OBSTACLES = {
 def propose(sizing: Sizing) -> list[Change]:
     now, planned, mode = sizing.now, sizing.planned, sizing.huge_pages.mode
     reasons = {
-        "on": "A missing pool then stops the start, instead of passing unnoticed.",
-        "try": "The setting travels to every node and the pool does not, so a node without one must still start.",
-        "off": "The server cannot have the huge pages that it asks for, and would fail to start or crash.",
+        "on": "If the pool is missing, the server then fails to start instead of silently using ordinary pages.",
+        "try": "Every node gets this setting, and a node that has no huge page pool must still start.",
+        "off": "The huge pages that the server requests are not available, so it would fail to start or crash.",
     }
     changes = sizing.setting("huge_pages", mode, CODE, reasons[mode]) if mode in reasons else []
     if planned.pool_pages != now.pool_pages:
@@ -165,7 +165,7 @@ def _in_use(sizing: Sizing) -> Finding:
         confidence_reason="Their use is certain."
         if seen_directly
         else "Their use is inferred from the size of the pool.",
-        effect="The pool holds the segment, with nothing to spare." if severity.needs_action else "",
+        effect="The pool is the right size for the shared memory segment." if severity.needs_action else "",
     )
 
 
@@ -187,9 +187,7 @@ def _called_for(sizing: Sizing) -> Finding:
         title = "Huge pages are reserved, but the server is not using them"
         if ledger.segment(sizing.now) * INTENDED_POOL_SHARE <= pool.available < ledger.segment(sizing.now):
             title = "The huge page pool is too small, so the server fell back to ordinary pages"
-        trap = (
-            f"The memory is spent twice: {human_size(pool.available)} lies idle while the buffers take ordinary pages."
-        )
+        trap = f"{human_size(pool.available)} is reserved and unused, while shared_buffers takes ordinary memory."
     ordinary = ledger.ceiling(replace(sizing.ideal, huge_pages=False))
     return _finding(
         severity=Severity.INFO if blocker is HugePageObstacle.LAB else Severity.WARNING,
@@ -202,7 +200,7 @@ def _called_for(sizing: Sizing) -> Finding:
         confidence="low" if pool.in_use is None else "high",
         confidence_reason="Whether they are already in use could not be seen; check that first."
         if pool.in_use is None
-        else "The saving in page tables is arithmetic; any gain in throughput depends on the workload.",
+        else "The saving in page tables is calculated; any gain in throughput depends on the workload.",
         effect=f"The ceiling on page tables falls from {human_size(ordinary)} to "
         f"{human_size(ledger.ceiling(replace(sizing.ideal, huge_pages=True)))}, and the buffers cannot be swapped out.",
         asks_for=("server.huge_pages_in_use", "host.huge_pages.total") if pool.in_use is None else (),
@@ -256,9 +254,9 @@ def _idle_pool(sizing: Sizing) -> Finding:
         meaning=f"{EXPLANATION} This server is too small to need them.",
         action=f"Set vm.nr_hugepages to {sizing.planned.pool_pages:,}."
         if ours
-        else "Find out whom the pool is meant for, and release it if nobody claims it.",
+        else "Find out which program the pool was reserved for, and release it if there is none.",
         confidence="medium",
-        confidence_reason="Another program could be meant to use the pool later.",
+        confidence_reason="The pool may be reserved for a program that is not running now.",
         effect=f"{idle} returns to the OS cache.",
     )
 
@@ -311,15 +309,15 @@ CHECK = Check(
         "The pool holds the whole planned segment, in the host's page size, plus what other processes already hold.",
         "Where their use cannot be seen, it is inferred from the size of the pool, unless the measured page tables "
         "are too large for that to be true.",
-        "A single server gets huge_pages = on. With standbys, Patroni or CloudNativePG it gets try, because the "
-        "setting travels and the pool does not.",
+        "A single server gets huge_pages = on. With standbys, Patroni or CloudNativePG it gets try, because every "
+        "node gets the setting but needs a pool of its own.",
         "Critical when the cgroup allows too few and the setting is not off: the server then dies of a bus error. "
         "It is a warning if the server has fallen back, or the cgroup refuses the pages at the start. Also critical "
         "when the setting is on and the pool is too small to start.",
         "A container's grant that falls a little short is kept, and the buffers come down to fit it.",
         "With shared_memory_type = sysv they cannot be used, and the plan does without them.",
         "A warning when try has silently fallen back beside a pool, or when more than "
-        f"{human_size(SURPLUS_SIZE)} plus {SURPLUS_SHARE:.0%} of the segment lies idle. Idle pages are released only "
+        f"{human_size(SURPLUS_SIZE)} plus {SURPLUS_SHARE:.0%} of the segment is unused. Idle pages are released only "
         "on a host that is this server's own.",
     ),
     (sources.MANUAL_KERNEL, sources.KERNEL_HUGE_PAGES),

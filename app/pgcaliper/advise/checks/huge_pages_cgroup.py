@@ -21,7 +21,7 @@ def forbidden(sizing: Sizing) -> Finding:
     title = f"The server {'can' if exposed else 'could'} crash on huge pages that its cgroup forbids"
     meaning = (
         "A server that sees a large enough pool maps it successfully, so it never falls back to ordinary pages. "
-        "The limit strikes later, when a page is first touched, and kills it with a bus error."
+        "The limit applies later, when a page is first used, and the server is then killed by a bus error (SIGBUS)."
     )
     if pool.falls_back_safely:
         title = "The server cannot start: it needs more huge pages than its cgroup allows"
@@ -29,7 +29,7 @@ def forbidden(sizing: Sizing) -> Finding:
     elif does_without:
         title = "The server runs on ordinary pages, but could crash on a host that has huge pages"
     elif pool.total == 0:
-        meaning += " This host has no pool, but the next one that the container lands on may."
+        meaning += " This host has no pool, but the next host that runs the container may have one."
     return _finding(
         severity=Severity.CRITICAL if exposed else Severity.WARNING,
         title=title,
@@ -49,7 +49,7 @@ def fell_back(sizing: Sizing) -> Finding:
         seen=sentences(_allowance(sizing), pool_state(sizing), why_called_for(sizing)),
         meaning=sentences(
             "The cgroup refuses the pages at the start, so falling back to ordinary ones is safe.",
-            f"The {human_size(granted)} that is granted lies idle meanwhile." if granted else "",
+            f"The {human_size(granted)} that is granted is unused meanwhile." if granted else "",
         ),
         action=_within_grant(sizing) or _larger_grant(sizing),
         confidence_reason="It follows from the cgroup's limit and the size of the segment.",

@@ -67,7 +67,7 @@ def examine(sizing: Sizing) -> Finding:
     if not sizing.server.has_server:
         return no_server(CODE, "The memory budget needs PostgreSQL's settings")
     if not sizing.has_budget:
-        return no_memory(CODE, "The memory budget cannot be drawn up without the server's RAM")
+        return no_memory(CODE, "The memory budget cannot be calculated without the server's RAM")
     if not sizing.budget_now.fits:
         finding = _overruns(sizing)
     elif not sizing.budget_planned.fits:
@@ -98,11 +98,10 @@ def _overruns(sizing: Sizing) -> Finding:
     return _finding(
         severity=Severity.CRITICAL if sure else Severity.WARNING,
         title=f"The expected peak {needs}, and only {human_size(budget.memory)} is available"
-        + (". The OOM killer has struck already" if sizing.server.recent_kills else ""),
+        + (". The OOM killer has already killed a process" if sizing.server.recent_kills else ""),
         seen=sentences(
             _where_from(sizing.server),
-            f"With {_load(sizing)}, the largest claim on it is {largest.lower()}, at "
-            f"{human_size(budget.parts[largest])}.",
+            f"With {_load(sizing)}, the largest consumer is {largest.lower()}, at {human_size(budget.parts[largest])}.",
             memory_distress.kills_seen(sizing),
         ),
         meaning=f"When memory runs out, {killer}. Losing one backend that way makes PostgreSQL drop every session "
@@ -143,14 +142,14 @@ def _remedy(sizing: Sizing) -> str:
     if sizing.budget_planned.fits or ledger.overrun_is_from_bloat_or_roles(planned):
         return done
     if not ledger.surely_overruns(planned):
-        return sentences(done, "Measure the page tables, since the rest of the overrun is only their ceiling.")
+        return sentences(done, "Measure the page tables: the rest of the shortage is only their worst-case estimate.")
     if sizing.server.no_restart and sizing.ideal.buffers < planned.buffers:
         rest = f"Schedule a restart to lower shared_buffers to {human_size(sizing.ideal.buffers)}; nothing else fits."
         return sentences(done, rest)
     fewer = (
         "bring the connections down with the pooler" if sizing.pooling.awaits_confirmation else "open fewer connections"
     )
-    return sentences(done, f"{capital(fewer)}, or add memory: no setting open to the plan makes this peak fit.")
+    return sentences(done, f"{capital(fewer)}, or add memory: no setting that the plan may change makes this peak fit.")
 
 
 def _lower_for_roles(sizing: Sizing) -> str:
@@ -161,7 +160,7 @@ def _lower_for_roles(sizing: Sizing) -> str:
     most = max(power_of_two_below(max(room, 0) / sessions / (ledger.per_query(MB) / MB)), sizing.planned.work_mem)
     return (
         f"Settings made with ALTER ROLE or ALTER DATABASE add {human_size(ledger.set_by_roles(sizing.now))} to the "
-        f"peak, and outrank the server's. Lower them there: with {counted(sessions, 'such session')} active, work_mem "
+        f"peak, and override the server's. Lower them there: with {counted(sessions, 'such session')} active, work_mem "
         f"has room for {human_size(most)}. A single job can take more with SET LOCAL."
     )
 
@@ -218,10 +217,10 @@ def _fits_narrowly(sizing: Sizing) -> Finding | None:
     if server.exhausted:
         return warning(
             title=f"The host has only {human_size(available or 0)} of memory available",
-            meaning=f"The budget expects {human_size(budget.os_cache)} to be spare, so something that it does not know "
-            "of holds the rest.",
+            meaning=f"The budget expects {human_size(budget.os_cache)} to be spare, so something else is using "
+            "the rest.",
             action="Find what holds the memory, by each process's RssAnon and VmPTE, before any memory setting rises.",
-            confidence_reason="The kernel's own figure outranks the budget's estimate.",
+            confidence_reason="The kernel measured this, so it takes precedence over the budget's estimate.",
             asks_for=("server.private_memory", "host.memory.other_services"),
         )
     return None
@@ -293,14 +292,14 @@ def _fits(sizing: Sizing) -> Finding:
         severity, title = Severity.INFO, "Memory covers the expected peak, but not all connections active at once"
         meaning = (
             f"With {everyone} active sorting at once, it would need {human_size(worst.needed)}. "
-            "Few servers are sized for that, and nothing is lowered on its account."
+            "Few servers are sized for that, so the plan lowers no setting for it."
         )
     return _finding(
         severity=severity,
         title=title,
         seen=seen,
         meaning=meaning,
-        action="Nothing needs to change for the sake of the budget." if not propose(sizing) else _remedy(sizing),
+        action="The memory budget calls for no change." if not propose(sizing) else _remedy(sizing),
         arithmetic=_arithmetic(sizing),
         confidence_reason=_grounds(sizing),
     )
@@ -351,7 +350,7 @@ def _grounds(sizing: Sizing) -> str:
 
 def _sharing_doubt(server: Server) -> Caveat | None:
     if "other services (assumed)" in server.held_by_others:
-        return "low", "The host is shared, and what its other services hold is a guess."
+        return "low", "The host is shared, and the memory of its other services is an assumption."
     if (server.facts.integer("host.memory.zfs_cache") or 0) > (server.ram or 0) * LARGEST_ZFS_SHARE:
         return "medium", "ZFS may grow its cache past the half of RAM allowed for it here; cap it with zfs_arc_max."
     return None
@@ -361,7 +360,7 @@ CHECK = Check(
     CODE,
     "Memory budget",
     "Shared memory, page tables, each backend's own memory, sorts, maintenance, idle huge pages and the operating "
-    "system all draw on the same memory, and what is left caches files. Every size in the plan comes "
+    "system all use the same memory, and what is left is the OS cache. Every size in the plan comes "
     "from this one sum.",
     (
         "Memory is the smaller of RAM and the postmaster's cgroup limit, less what ZFS (up to "
@@ -378,7 +377,7 @@ CHECK = Check(
         "are to be recycled, and nothing is lowered to make room for them. Past half of memory that is a warning.",
         f"A warning when the host has under {NEARLY_EXHAUSTED:.0%} of its RAM available, whatever the budget says.",
         "work_mem, hash_mem_multiplier, temp_buffers and maintenance_work_mem that are set for a role or a database "
-        "count for the sessions that have them. They are to be lowered there, and nothing else gives way to them.",
+        "count for the sessions that have them. They are to be lowered there, and no other setting is cut for them.",
         f"After a kill by the OOM killer it never passes, and no memory setting rises, unless the server has run "
         f"undisturbed for {human_duration(RECENT)}. The same holds while processes stall on memory for "
         f"{STALLED_SHARE:.0%} of the time.",

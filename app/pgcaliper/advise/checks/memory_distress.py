@@ -30,7 +30,7 @@ def distress(sizing: Sizing) -> Finding | None:
             seen=sentences(f"The kernel reports stalls on memory for {share} of the time.", _on_paper(sizing)),
             meaning="It has to reclaim or swap before it can hand memory out, which slows queries and precedes kills.",
             action=f"Find what holds the memory, by each process's RssAnon and VmPTE, or add some. {_NOTHING_RISES}",
-            confidence_reason="The kernel's own figure outranks the budget's estimate.",
+            confidence_reason="The kernel measured this, so it takes precedence over the budget's estimate.",
         )
     return None
 

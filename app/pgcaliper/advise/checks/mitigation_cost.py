@@ -67,16 +67,16 @@ def examine(sizing: Sizing) -> Finding:
             f"{capital(each.name)}: {each.cost.name.lower()} cost, on {each.falls_on}." for each in active
         ),
         confidence="medium",
-        confidence_reason="This is a ranking. Only assessments before and after a change give this server's figure.",
+        confidence_reason="The costs are relative. Only a comparison before and after a change measures them here.",
         effect=_context(costly),
         asks_for=("server.data_size",) if costly and cached is None else (),
     )
 
 
 _WORKLOAD = {
-    True: "This server's data is cached, and short queries on cached data feel them most.",
-    False: "This workload waits on storage or runs long queries, and such work hardly feels them.",
-    None: "Short queries on cached data feel them most, and work that waits on storage hardly at all.",
+    True: "This server's data is cached, and short queries on cached data are affected most.",
+    False: "This workload waits on storage or runs long queries, so it is hardly affected.",
+    None: "Short queries on cached data are affected most, and work that waits on storage hardly at all.",
 }
 
 
@@ -108,7 +108,7 @@ def _action(sizing: Sizing, costly: list[Mitigation]) -> str:
     facts = sizing.facts
     steps = []
     if PTI_WITHOUT_PCID in costly:
-        steps.append("Get PCID back, which removes most of the cost of isolation.")
+        steps.append("Enable PCID, which removes most of the cost of page-table isolation.")
     if LEGACY_IBRS in costly:
         steps.append(
             "Move to a CPU or instance type with enhanced IBRS. On Linux 6.2 or later, retbleed=stuff is a cheaper "
@@ -145,12 +145,12 @@ CHECK = Check(
     CODE,
     "Cost of mitigations",
     "The kernel's defences against CPU flaws add work to system calls and to switches between processes. Short "
-    "queries on cached data feel that most, and work that waits on storage hardly at all.",
+    "queries on cached data are affected most, and work that waits on storage hardly at all.",
     (
         "Active mechanisms are ranked by where their cost falls. One that several vulnerabilities share counts once, "
-        "and one that is paid for without protecting still counts.",
+        "and one that costs time without protecting still counts.",
         "The costly ones are isolation without PCID, legacy IBRS, and IBPB that is always on or runs on kernel entry.",
-        f"A warning when a costly one meets a cached workload, unless a probe found the kernel under "
+        f"A warning when a costly one is active and the workload is cached, unless a probe found the kernel under "
         f"{SMALL_KERNEL_SHARE:.0%} of CPU time. Otherwise information.",
         "No plan or script turns a protection off.",
     ),

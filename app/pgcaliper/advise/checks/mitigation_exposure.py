@@ -63,7 +63,7 @@ CHECK = Check(
     "Exposure to CPU flaws",
     "The kernel lists each CPU flaw that it knows of, and whether this machine is protected. "
     "Exposure is reported apart "
-    "from cost, because a mitigation can be paid for and still not protect.",
+    "from cost, because a mitigation can cost time and still leave the flaw open.",
     (
         "Information when a flaw is open, only partly mitigated or unknown. Flaws with new names are listed too, "
         "and a line in unfamiliar words counts as unknown.",

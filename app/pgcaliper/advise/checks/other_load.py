@@ -7,8 +7,8 @@ from pgcaliper.model.findings import CheckCode, Finding, Severity
 
 CODE = CheckCode.OTHER_LOAD
 EXPLANATION = (
-    "A nightly batch and daytime transactions want different things: one large sorts and room for WAL, the other a "
-    "warm cache. Advice for one time range of the day can miss the other."
+    "A nightly batch and daytime transactions have different needs: the batch needs large sorts and room for WAL, and "
+    "the transactions need a warm cache. Advice for one time range of the day can miss the other."
 )
 
 
@@ -26,7 +26,7 @@ def examine(sizing: Sizing) -> Finding:
         action="Give the batch the work_mem that it needs through a role of its own, rather than server-wide.",
         hint="To see the advice for each load, choose its time range on Observe, or with --between.",
         confidence="medium",
-        confidence_reason="It goes by the rows that are read and written in each transaction.",
+        confidence_reason="It is based on the rows read and written per transaction.",
     )
 
 

@@ -67,7 +67,7 @@ def examine(sizing: Sizing) -> Finding:
             for label, config in configs.items()
         ),
         confidence="medium",
-        confidence_reason="Processes are promised more than they use, so the need is an estimate.",
+        confidence_reason="Processes allocate more memory than they use, so the need is an estimate.",
     )
     if not tight:
         return judged(severity=Severity.OK, title="Strict overcommit leaves enough room", action="Nothing to do.")

@@ -36,7 +36,7 @@ _NO_HUGE_PAGES = {
     HugePageObstacle.VERSION: "this version cannot use huge pages",
     HugePageObstacle.CONSTRAINT: "huge pages have been ruled out",
     HugePageObstacle.CGROUP: "the cgroup does not allow enough huge pages",
-    HugePageObstacle.PROVIDER: "huge pages are the provider's to grant",
+    HugePageObstacle.PROVIDER: "only the provider can enable huge pages",
 }
 
 
@@ -48,7 +48,7 @@ def examine(sizing: Sizing) -> Finding:
         title = f"Page tables: managed by the provider on {server.platform_name}"
         return _finding(severity=Severity.NOT_APPLICABLE, title=title)
     if not sizing.has_budget:
-        return no_memory(CODE, "Page tables cannot be weighed without the server's RAM")
+        return no_memory(CODE, "Page tables cannot be checked without the server's RAM")
     if ledger.measured_page_tables is not None:
         finding = _measured(sizing, ledger.measured_page_tables)
     else:
@@ -78,7 +78,7 @@ def _measured(sizing: Sizing, size: int) -> Finding:
     if size > ledger.warning_level:
         severity = Severity.CRITICAL if size > ledger.critical_level else Severity.WARNING
     elif in_a_day > ledger.warning_level and not server.weak_observation:
-        severity, title = Severity.WARNING, f"Page tables are on course for {human_size(in_a_day)} within a day"
+        severity, title = Severity.WARNING, f"Page tables are expected to reach {human_size(in_a_day)} within a day"
     else:
         return _small_so_far(sizing, title, seen, ceiling)
     return _finding(
@@ -90,7 +90,7 @@ def _measured(sizing: Sizing, size: int) -> Finding:
         action=_remedy(sizing),
         arithmetic=_arithmetic(sizing),
         confidence="high" if sizing.facts.known("server.page_tables") and not carried else "medium",
-        confidence_reason=_origin(sizing) + (", carried to the expected number of connections." if carried else "."),
+        confidence_reason=_origin(sizing) + (", scaled to the expected number of connections." if carried else "."),
         effect=_effect(sizing, size),
     )
 
@@ -100,7 +100,7 @@ def _small_so_far(sizing: Sizing, title: str, seen: str, ceiling: int) -> Findin
     outlook = (
         f"If every connection lived long and touched all of the buffers, they would reach {human_size(ceiling)}."
         if may_grow
-        else "At this size and number of connections they cannot become a burden."
+        else "At this size and number of connections they cannot become a problem."
     )
     return _finding(
         severity=Severity.INFO if may_grow else Severity.OK,
@@ -135,14 +135,14 @@ def _unexplained(sizing: Sizing) -> Finding | None:
         title=f"Page tables of the whole host take {human_size(size)}, {share_of_memory(size, ram)}",
         seen=f"That is the figure for all processes. This server's were not measured; with "
         f"{counted(server.open_connections, 'connection')} their ceiling is {human_size(ceiling)}.",
-        meaning=f"{EXPLANATION} Whoever holds that memory, it cannot be swapped or used as cache.",
+        meaning=f"{EXPLANATION} That memory cannot be swapped or used as cache.",
         action=sentences(
             "Sum VmPTE in /proc/PID/status over this cluster's processes, and over the host's other programs.",
             _remedy(sizing) if ceiling > ledger.warning_level else "",
         ),
         arithmetic=_arithmetic(sizing),
         confidence="medium",
-        confidence_reason="The host's figure was read, but not whose it is.",
+        confidence_reason="The host's total was read, but not this server's part of it.",
         asks_for=("server.page_tables",),
     )
 
@@ -172,7 +172,7 @@ def _by_formula(sizing: Sizing) -> Finding:
             meaning=EXPLANATION,
             action="Nothing to do.",
             arithmetic=_arithmetic(sizing),
-            confidence_reason="Even the ceiling is too small to matter.",
+            confidence_reason="Even the maximum is too small to matter.",
         )
     elif server.managed and ledger.page_pool.in_use is None:
         return unknown_finding(
@@ -191,7 +191,7 @@ def _by_formula(sizing: Sizing) -> Finding:
             action=sentences(_remedy(sizing), "A measurement at a busy time would show how urgent this is."),
             arithmetic=_arithmetic(sizing),
             confidence="low",
-            confidence_reason="This is the formula's ceiling, not a measurement.",
+            confidence_reason="This is a calculated maximum, not a measurement.",
             effect=_effect(sizing, ceiling),
             asks_for=("server.page_tables",),
         )
@@ -218,14 +218,14 @@ def _remedy(sizing: Sizing) -> str:
             if sizing.facts.flag("constraints.no_pooler")
             else "a pooler would not be enough"
         )
-        reason = f"That is the remedy left, since {why} and {no_pooler}." if why else ""
+        reason = f"That is the only remaining remedy, because {why} and {no_pooler}." if why else ""
         return sentences(
             _RECYCLE if later else "", f"Lower shared_buffers to {human_size(ideal.buffers)}{later}.", reason
         )
     if pools:
         return sentences(
             _fewer_backends(sizing),
-            f"That is the best remedy left, since {why}." if why else "",
+            f"That is the best remaining remedy, because {why}." if why else "",
             "Until clients have moved, recycling old connections gives their page tables back.",
             "" if sizing.pooling.counted_on else "If transaction pooling proves unsafe, the plan has to be revised.",
         )

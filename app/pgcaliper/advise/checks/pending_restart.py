@@ -41,7 +41,7 @@ def examine(sizing: Sizing) -> Finding:
     return _finding(
         severity=Severity.WARNING,
         title=f"{counted(len(waiting), 'changed setting is', 'changed settings are')} waiting for a restart",
-        seen=f"The files hold a new value for {listed(waiting)}. This assessment rests on the running values.",
+        seen=f"The files hold a new value for {listed(waiting)}. This assessment uses the running values.",
         action="Find out who changed them and why, then keep or revert each before the next restart.",
         confidence_reason="The server reports it.",
         effect="The next restart changes only what is meant to change.",

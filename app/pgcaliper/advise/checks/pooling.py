@@ -115,7 +115,7 @@ def _not_needed(sizing: Sizing) -> Finding:
         ),
         action="Nothing to do.",
         confidence="high" if churn_known else "medium",
-        confidence_reason="Both the number of connections and their turnover are known."
+        confidence_reason="Both the number of connections and the rate of new connections are known."
         if churn_known
         else "The rate of new connections is unknown; a high one would change the answer.",
     )
@@ -152,7 +152,7 @@ def _need(sizing: Sizing, need: PoolerNeed) -> tuple[str, str]:
     return {
         PoolerNeed.IDLE_CONNECTIONS: (
             f"{server.connections - server.open_transactions:,} of {total} connections are idle",
-            f"Each connection is a process with its own memory and page tables, whether it works or not.{snapshots}",
+            f"Each connection is a process with its own memory and page tables, even when it is idle.{snapshots}",
         ),
         PoolerNeed.CHURN: (
             f"{rate} new connections are opened every second",
@@ -175,8 +175,8 @@ def _need(sizing: Sizing, need: PoolerNeed) -> tuple[str, str]:
             "The backends alone take the server over its budget.",
         ),
         PoolerNeed.CHOSEN: (
-            "A pooler is planned by choice",
-            "The connection counts alone would not call for one; a pinned pool size or a lab result does.",
+            "A pooler is planned, although the connection counts do not require one",
+            "It is in the plan because of a pinned pool size or a lab result.",
         ),
     }[need]
 
@@ -272,7 +272,7 @@ def _probes(sizing: Sizing) -> str:
     knee, trip = facts.integer("probe.knee"), facts.number("probe.round_trip", Unit.MILLISECONDS)
     parts = []
     if connect is not None and facts.flag("probe.network_bound"):
-        parts.append(f"The probe took {human_number(connect)} ms to open a connection, most of it on the way there.")
+        parts.append(f"The probe took {human_number(connect)} ms to open a connection, mostly in network latency.")
     elif connect is not None:
         cost = (
             f", which at this rate adds up to {human_number(connect * rate)} ms of waiting every second" if rate else ""
@@ -297,7 +297,7 @@ CHECK = Check(
         f"Advised from {rule.MANY_CONNECTIONS} connections ({rule.MANY_CONNECTIONS_BEFORE_14} before version 14) when "
         "they outnumber the open "
         f"transactions {rule.IDLE_RATIO} to 1; from {rule.HIGH_CHURN} new connections a second; with more than "
-        f"{rule.ACTIVE_PER_CPU} active sessions per CPU; or when idle ones press on max_connections "
+        f"{rule.ACTIVE_PER_CPU} active sessions per CPU; or when idle ones come close to exhausting max_connections "
         f"({NEAR_LIMIT:.0%}), page tables or memory. Under {rule.FEW_CONNECTIONS} connections, only churn counts.",
         f"The pool is the peak of open transactions, idle ones included, plus {POOL_HEADROOM - 1:.0%}, within "
         "max_connections. Each pair of user and database has its own, and all of them together fit.",

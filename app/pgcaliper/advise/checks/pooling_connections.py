@@ -68,7 +68,7 @@ def idle_in_transaction_finding(sizing: Sizing) -> Finding | None:
         "whose transaction is open, so it would not help.",
         action=sentences(
             timeout,
-            "It covers a session only from its next statement on, so end those that hang now with "
+            "It covers a session only from its next statement on, so end those that are stuck now with "
             "pg_terminate_backend().",
             "Then fix the application, which leaves transactions open.",
         ),
@@ -95,6 +95,6 @@ def idle_by_application(server: Server) -> str:
         f"{'application' if largest[0] else 'role'}"
     )
     longest = max((each.longest_idle or 0 for each in members), default=0)
-    waited = f" The longest has been so for {human_duration(longest)}." if longest >= 60 else ""
+    waited = f" The oldest has been in that state for {human_duration(longest)}." if longest >= 60 else ""
     part = "all" if count == counts.total() else f"{count:,}"
     return f"At the inspection {counts.total():,} of {total:,} were {state}, {part} of them {whose}.{waited}"

@@ -172,7 +172,7 @@ def _queues(sizing: Sizing) -> Iterator[PoolerProblem]:
                 f"{first.load.peak_busy if first.load else 0:,} in use"
             )
             yield PoolerProblem(
-                Severity.INFO, title, "A smaller pool would shield the server better in a surge; there is no hurry."
+                Severity.INFO, title, "A smaller pool would protect the server better in a surge. This is not urgent."
             )
 
 

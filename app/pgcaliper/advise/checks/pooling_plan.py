@@ -31,7 +31,7 @@ _EDIT_REASONS = {
     EditReason.OVER_MAX_CONNECTIONS: "Keeps all pools together within max_connections, so that none is locked out.",
     EditReason.NEAR_CLIENT_LIMIT: "Leaves room for more clients, who would otherwise be refused.",
     EditReason.BLOATED_BACKENDS: "Replaces backends before they grow as large as they are now.",
-    EditReason.BUSIEST_DATABASE: "It has more of the work than the other databases.",
+    EditReason.BUSIEST_DATABASE: "This database has more of the load than the others.",
 }
 _MODE_REASONS = {
     "transaction": "Clients share a few backends, each for the length of a transaction.",
@@ -96,7 +96,7 @@ def _size_arithmetic(pooler: NewPooler) -> str:
     return {
         PoolBasis.PEAK: text,
         PoolBasis.PINNED: f"{text}; it is pinned at {pooler.full_size:,}",
-        PoolBasis.CPU: f"The pool starts at the peak of {peak:,} {what}; the CPUs have no use for headroom",
+        PoolBasis.CPU: f"The pool starts at the peak of {peak:,} {what}; more would only compete for the CPUs",
         PoolBasis.MAX_CONNECTIONS: f"{text}; max_connections leaves room for {pooler.full_size:,}",
     }[pooler.basis]
 
@@ -148,7 +148,7 @@ def _shorter_wait(starved: Sequence[PoolDiagnosis]) -> Effect:
     timed = [(each, each.load.hold) for each in starved if each.load and each.load.hold]
     if not timed:
         return (
-            Effect("The queue shortens or goes; transactions were not timed, so there is no figure.")
+            Effect("The queue shrinks or disappears; transactions were not timed, so there is no figure.")
             if starved
             else NO_MEASURABLE_GAIN
         )
@@ -157,6 +157,6 @@ def _shorter_wait(starved: Sequence[PoolDiagnosis]) -> Effect:
     wait = hold * max(diagnosis.demand - diagnosis.size, 0) / diagnosis.size
     most = 2 * wait + hold
     today = (diagnosis.load.shared or diagnosis.load).wait or diagnosis.load.longest_wait
-    text = f"The wait for each transaction falls from {human_duration(today)} to "
+    text = f"The wait per transaction falls from {human_duration(today)} to "
     text += f"about {human_duration(wait)}" if wait else "next to nothing"
     return Effect(f"{text} ({human_duration(most)} at most).", (Estimate(Quantity.POOLER_WAIT, wait, 0, most),))

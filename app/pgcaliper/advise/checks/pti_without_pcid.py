@@ -15,7 +15,7 @@ _finding = partial(Finding, code=CODE, confidence_reason="It follows from the CP
 
 EXPLANATION = (
     "Page-table isolation (PTI) defends against Meltdown by switching address maps on every system call. PCID is a "
-    "CPU feature that lets cached address translations survive the switch; without it they are thrown away each time."
+    "CPU feature that lets cached address translations survive the switch; without it they are flushed each time."
 )
 _QEMU = (
     "give the guest the host's CPU model (host-passthrough, or a named model from Haswell on), then power it off and on"
@@ -78,7 +78,7 @@ def _fix(facts: Facts) -> str:
     if "nopcid" in (facts.text("host.boot_parameters") or "").split():
         return "Remove nopcid from the kernel's boot parameters, and reboot."
     if facts.flag("host.virtual") is False:
-        return "Move to newer hardware when the chance comes, as this CPU predates PCID."
+        return "Move to newer hardware when possible, as this CPU predates PCID."
     hypervisor = (facts.text("host.hypervisor") or "").lower()
     if fix := next((fix for name, fix in _FIXES.items() if name in hypervisor), None):
         return f"Expose PCID to the guest: {fix}."

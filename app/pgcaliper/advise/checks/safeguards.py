@@ -66,7 +66,7 @@ CHECK = Check(
     EXPLANATION,
     (
         "A warning when fsync, full_page_writes or autovacuum is off. On a managed service fsync and archiving are the "
-        "provider's affair. full_page_writes may be off on ZFS, and where the provider has its own storage layer.",
+        "provider's responsibility. full_page_writes may be off on ZFS, and on a provider's own storage layer.",
         f"A warning when archiving fails, stalls, has no command or is {human_size(rules.LARGE_RETAINED)} behind. The "
         f"same for an inactive slot that retains {human_size(rules.NOTABLE_RETAINED)} of WAL "
         f"({human_size(rules.LARGE_RETAINED)} on a standby), holds back vacuum by {rules.OLD_SLOT_XMIN:,} "

@@ -92,7 +92,7 @@ def _filling_disk(server: Server, retained: float, limit: float | None = None) -
 
 def _archiving(server: Server) -> Hazard | None:
     state, backlog = server.facts.text("server.archiving"), server.facts.number("server.archive_backlog") or 0
-    mend = "Mend archive_command or its destination; the server's log has the error. Never delete WAL files by hand."
+    mend = "Fix archive_command or its destination; the server's log has the error. Never delete WAL files by hand."
     if state == "failing":
         title, seen = "WAL archiving is failing", "The last attempt to archive WAL failed."
     elif state == "stalled":

@@ -35,14 +35,14 @@ _WHY = {
     Basis.SHARE: "A quarter of memory keeps the hot pages inside PostgreSQL and leaves the rest to the OS cache, "
     "which serves whatever the buffers miss.",
     Basis.USUAL_LIMIT: "Transactional workloads gain from more buffers up to about 32 GB. Published tests disagree "
-    "beyond that, so a larger cache has to be earned by evidence from this server.",
-    Basis.EVICTIONS: "Pages that are still in use are being pushed out of an already large cache, which is the "
+    "beyond that, so a larger cache needs evidence from this server.",
+    Basis.EVICTIONS: "Pages that are still in use are being evicted from an already large cache, which is the "
     "evidence that justifies going past 32 GB.",
-    Basis.WHOLE_DATA: "The data is mostly read, and the buffers can hold all of it. Kept whole there, "
-    "it is read without system calls and no page needs a second copy in the OS cache.",
+    Basis.WHOLE_DATA: "The data is mostly read, and the buffers can hold all of it. It is then "
+    "read without system calls, and no page needs a second copy in the OS cache.",
     Basis.SMALL_DATA: "The whole database fits in a small part of memory, so the buffers can hold all of it with room "
     "to grow. Anything larger would stay empty.",
-    Basis.HOT_SET: "The data is too large to hold whole, so the buffers are sized for the part in frequent use.",
+    Basis.HOT_SET: "The data is too large to cache completely, so the buffers are sized for the part in frequent use.",
     Basis.ANALYTICS: "Large scans pass through a small ring of buffers and rely on the OS cache, so memory does more "
     "for analytics there and in work_mem than in shared_buffers.",
     Basis.LAB: "The lab's result on this hardware and workload outweighs the rule of thumb.",
@@ -65,7 +65,7 @@ _NO_ROOM = {
     Limit.PAGE_TABLES: "With more, the ceiling on page tables would be over a tenth of memory.",
     Limit.HUGE_PAGE_POOL: "The huge pages available to the server hold little more.",
     Limit.PROVIDER: "The platform's own range allows little more.",
-    Limit.OVERCOMMIT: "Under strict overcommit, the host has promised too much of its memory to grant more.",
+    Limit.OVERCOMMIT: "Under strict overcommit, the host is too close to its commit limit to allocate more.",
 }
 _CUTS = {
     CheckCode.HUGE_PAGES: "At this size the segment does not fit in the huge pages that the container is granted.",
@@ -227,7 +227,8 @@ def _questioned(sizing: Sizing, choice: BufferChoice) -> Finding | None:
         return question(
             severity=Severity.WARNING,
             title=f"shared_buffers, at {human_size(current)}, is larger than published tests support",
-            meaning=f"The rules give {human_size(choice.target.size)}. In published tests, throughput levelled off or "
+            meaning=f"The rule of thumb gives {human_size(choice.target.size)}. "
+            "In published tests, throughput levelled off or "
             "fell at sizes like this one, but a large cache that is well used can be worth keeping.",
             action="Test smaller sizes before cutting it.",
             hint=_LAB_OFFER,
@@ -255,7 +256,7 @@ def _left_alone(sizing: Sizing, choice: BufferChoice) -> Finding:
         if data is not None and data <= current:
             meaning = "The buffers can hold all of the data."
         elif current > choice.target.size * (1 + TOLERANCE) and choice.target.basis is not Basis.FORECAST:
-            meaning = f"That is more than the {human_size(choice.target.size)} the rules give, but it does no harm."
+            meaning = f"That is more than the rule of thumb, {human_size(choice.target.size)}, but it does no harm."
         else:
             meaning = _WHY[choice.target.basis]
     beyond_memory = sizing.server.kind == "read-mostly" and choice.target.basis in (Basis.SHARE, Basis.USUAL_LIMIT)

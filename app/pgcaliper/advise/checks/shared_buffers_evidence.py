@@ -19,14 +19,14 @@ GROUNDS = {
     Basis.SHARE: "A quarter of memory is a well-tried starting point rather than a measured optimum.",
     Basis.USUAL_LIMIT: "The limit comes from published benchmarks on other machines.",
     Basis.EVICTIONS: "The evictions were observed here; the gain from a larger cache was not.",
-    Basis.WHOLE_DATA: "It rests on one published benchmark of a read-only load.",
-    Basis.SMALL_DATA: "The size of the data settles it, whatever the workload.",
+    Basis.WHOLE_DATA: "It is based on one published benchmark of a read-only load.",
+    Basis.SMALL_DATA: "The size of the data determines it, whatever the workload.",
     Basis.HOT_SET: "The hot set can shift with the time of day.",
-    Basis.ANALYTICS: "It rests on one published query benchmark with three users.",
-    Basis.LAB: "It rests on an experiment.",
-    Basis.FORECAST: "It rests on the pages that this workload used while it was observed.",
+    Basis.ANALYTICS: "It is based on one published query benchmark with three users.",
+    Basis.LAB: "It is based on an experiment.",
+    Basis.FORECAST: "It is based on the pages that this workload used while it was observed.",
     Basis.BEYOND_MEASURED_RANGE: "The forecast shows that more helps, but not yet where gains level off.",
-    Basis.DOUBLE_CACHING: "It rests on a model of the two caches, set by the disk reads that were observed.",
+    Basis.DOUBLE_CACHING: "It is based on a model of the two caches, calibrated on the disk reads that were observed.",
 }
 _PROBES = {
     "probe.select_tps": "{} cached reads",
@@ -115,7 +115,9 @@ def value_of_buffers(sizing: Sizing) -> str:
             "A read from the OS cache is a system call, which this host's CPU mitigations make more costly than usual."
         )
     return (
-        "Fast storage softens each miss, which makes this less urgent." if reaches_storage and storage == "nvme" else ""
+        "Fast storage makes each cache miss cheaper, which makes this less urgent."
+        if reaches_storage and storage == "nvme"
+        else ""
     )
 
 

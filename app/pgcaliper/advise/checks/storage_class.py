@@ -36,7 +36,12 @@ def propose(sizing: Sizing) -> list[Change]:
         reason = "On flash, a random read costs little more than a sequential one."
     return [
         *sizing.setting("random_page_cost", cost, CODE, reason),
-        *sizing.setting("effective_io_concurrency", concurrency, CODE, "Flash serves many reads at once."),
+        *sizing.setting(
+            "effective_io_concurrency",
+            concurrency,
+            CODE,
+            "Flash storage handles many concurrent reads, so prefetching helps.",
+        ),
     ]
 
 
@@ -53,7 +58,7 @@ def examine(sizing: Sizing) -> Finding:
         if server.managed:
             how = "Look up the instance's type of volume in the provider's console, and enter SSD if it is flash."
         elif _probes(sizing):
-            how = "Ask the host's owner for the class of storage and enter it, as the probe could not settle it."
+            how = "Ask the host's owner for the class of storage and enter it, as the probe could not determine it."
         finding = unknown_finding(
             CODE,
             "The storage class is unknown, so random_page_cost was not checked",
@@ -108,7 +113,7 @@ def _judged(sizing: Sizing, flash: bool) -> Finding:
             severity=Severity.WARNING,
             title="random_page_cost is set for flash, but the data is on spinning disks",
             meaning="The planner underestimates the cost of random reads, "
-            "and so picks index scans that keep the disks seeking.",
+            "and so chooses index scans that cause many seeks.",
             action=f"Set {set_to(changes)}; a reload is enough.",
             effect="Queries that read much of a table go back to sequential scans.",
         )
@@ -121,7 +126,7 @@ def _judged(sizing: Sizing, flash: bool) -> Finding:
         meaning="The planner overestimates the cost of random reads, "
         "and so scans whole tables where an index would be quicker."
         if costs
-        else "Bitmap scans wait for each page in turn instead of asking ahead.",
+        else "Bitmap scans wait for each page in turn instead of prefetching.",
         action=f"Set {set_to(changes)}; a reload is enough.",
         effect="Some queries change plan, mostly towards indexes. Watch the slowest ones for a few days."
         if costs
@@ -152,7 +157,7 @@ CHECK = Check(
     (
         f"SSD and NVMe are flash. Network storage is flash when a probed random read takes under {rule.FLASH_READ_MS} "
         f"ms, and spinning from {rule.DISK_READ_MS} ms. Unprobed network storage and virtual disks are unknown.",
-        "Reads that were quick under the real load outrank a slower probe.",
+        "Fast reads under the real load take precedence over a slower probe.",
         f"On flash, a random_page_cost of 3 or more becomes {rule.FLASH_COST}, and on Linux an "
         "effective_io_concurrency of 1 "
         f"becomes {rule.FLASH_CONCURRENCY} (50 before version 13) unless the data is easily cached.",

@@ -24,7 +24,7 @@ EXPLANATION = (
 
 def propose(sizing: Sizing) -> list[Change]:
     current, value = sizing.facts.integer("host.vm.swappiness"), choose_swappiness(sizing)
-    return sysctl("vm.swappiness", current, value, CODE, "Has the kernel drop file cache before it swaps.")
+    return sysctl("vm.swappiness", current, value, CODE, "Makes the kernel prefer dropping the OS cache to swapping.")
 
 
 def examine(sizing: Sizing) -> Finding:
@@ -60,9 +60,9 @@ def examine(sizing: Sizing) -> Finding:
             action="Watch for swapping at busy times: only continuing traffic to and from swap does harm.",
             hint="Observe the server at a busy time.",
             confidence="low",
-            confidence_reason="The amount in swap does not say when it went there.",
+            confidence_reason="The amount in swap does not show when it was swapped out.",
         )
-    seen = "Next to nothing was swapped while the server was observed." if rate is not None else in_use
+    seen = "Almost nothing was swapped while the server was observed." if rate is not None else in_use
     passed = judged(severity=Severity.OK, title="The host is not swapping", seen=seen, action="Nothing to do.")
     return with_caveats(passed, observation_caveat(sizing.server) if used is None else None)
 

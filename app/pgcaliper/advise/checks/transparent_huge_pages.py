@@ -12,8 +12,8 @@ from pgcaliper.model.plan import Change, Disruption
 
 CODE = CheckCode.TRANSPARENT_HUGE_PAGES
 EXPLANATION = (
-    "Transparent huge pages are made by the kernel unasked, and by default do not cover shared_buffers. When it is "
-    "told to compact memory on the spot to make one, the backend that touched the memory waits."
+    "Transparent huge pages are created automatically, and by default do not cover shared_buffers. With defrag set "
+    "to always, a backend waits while the kernel compacts memory to create one."
 )
 _finding = partial(Finding, code=CODE, meaning=EXPLANATION, confidence_reason="It follows from the kernel's settings.")
 

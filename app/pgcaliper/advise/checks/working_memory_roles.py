@@ -36,7 +36,7 @@ def _changes(sizing: Sizing, memory: RoleMemory) -> list[Change]:
             current=show(size),
             proposed=show(memory.work_mem),
             disruption=Disruption.NONE,
-            reason="Fixed by hand, for each role that spills." if pinned else reason,
+            reason="Pinned, for each role that spills to disk." if pinned else reason,
             arithmetic=f"{counted(memory.processes, 'process', 'processes')} of the role active at once × "
             f"{human_size(sizing.ledger.per_role_query(memory))} for sorts and hashes = "
             f"{human_size(memory.processes * sizing.ledger.per_role_query(memory))} at the expected peak.",
@@ -57,7 +57,7 @@ def fewer_spills(sizing: Sizing) -> Effect:
         if planned.get(role.role, 0) >= rule.wanted_work_mem(sizing.ledger, role)
     )
     if not share:
-        return Effect("It is less than the spills were seen to need, so they may go on.")
+        return Effect("That is less than the observed spills need, so they may continue.")
     left, least, most = (round(1 - min(share, 1) * (1 - each), 2) for each in _LEFT_OF_A_ROLES_SPILLS)
     text = (
         f"Temporary files fall by about {1 - left:.0%} ({100 * (1 - most):.0f}–{100 * (1 - least):.0f}%), once the "

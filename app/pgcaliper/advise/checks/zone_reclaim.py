@@ -12,8 +12,8 @@ from pgcaliper.model.plan import Change
 
 CODE = CheckCode.ZONE_RECLAIM
 EXPLANATION = (
-    "On a NUMA machine each group of CPUs has memory that is nearer to it. With zone reclaim on, the kernel throws "
-    "away nearby file cache rather than use free memory further off, and a database pays for that in disk reads."
+    "On a NUMA machine each group of CPUs has memory that is nearer to it. With zone reclaim on, the kernel discards "
+    "the local node's OS cache instead of using free memory on another node, which causes more disk reads."
 )
 _finding = partial(Finding, code=CODE, meaning=EXPLANATION, confidence_reason="It follows from the kernel's setting.")
 

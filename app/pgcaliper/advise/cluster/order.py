@@ -91,9 +91,9 @@ def _pool(node: ClusterStage) -> ClusterStage:
     after = node.stage.pool_order == "after-restart"
     stage = Stage(
         name="pool",
-        title="Give back the spare huge pages" if after else "Reserve the huge pages",
+        title="Release the unused huge pages" if after else "Reserve the huge pages",
         disruption=node.stage.disruption if node.stage.pool_order in _NEEDS_A_STOP else Disruption.NONE,
-        reason="The configuration reaches every node, and the kernel's pool does not.",
+        reason="Every node gets the configuration, but each needs its own huge page pool.",
         changes=tuple(change for change in node.stage.changes if change.scope != "setting"),
     )
     return ClusterStage(node.servers, stage)

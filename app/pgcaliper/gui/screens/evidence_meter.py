@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar
 from pgcaliper.gui.theme import SIZES
 from pgcaliper.gui.widgets.layout import STRETCH, column, row
 from pgcaliper.gui.widgets.text import ElidedLabel, label, set_tone, tooltip
-from pgcaliper.model.units import human_duration
+from pgcaliper.model.units import MINUTE, human_duration
 from pgcaliper.workflows.evidence import Evidence
 
 
@@ -25,8 +25,11 @@ class EvidenceMeter(QFrame):
             state = "Enough for this load"
         elif evidence.needed is None:
             state = "Not enough"
+        elif (remaining := evidence.needed - evidence.seconds) < MINUTE:
+            state = "Under a minute more needed"
         else:
-            state = f"About {human_duration(max(evidence.needed - evidence.seconds, 1))} more needed"
+            # The estimate is revised with each sample, and finer steps would jump.
+            state = f"About {human_duration(round(remaining / MINUTE) * MINUTE)} more needed"
         self._state.setText(state)
         set_tone(self._state, "ok" if evidence.enough else "")
         self._bar.setValue(round(100 * evidence.share))

@@ -2,20 +2,22 @@
 
 from PySide6.QtWidgets import QFrame
 
-from pgcaliper.gui.charts.chart_card import ChartCard
+from pgcaliper.gui.screens.advise.forecast import ForecastControl
 from pgcaliper.gui.widgets.clipboard import copy_text
 from pgcaliper.gui.widgets.controls import button
 from pgcaliper.gui.widgets.layout import STRETCH, card, column, row
 from pgcaliper.gui.widgets.text import label, paragraph, selectable
+from pgcaliper.gui.workspace import Workspace
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.forecast import Forecast
 from pgcaliper.model.units import human_duration, human_size, percent
 
 
 class LiveForecast(QFrame):
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._chart, self._range = ChartCard(), paragraph(role="small")
+        self._chart, self._range = ForecastControl(workspace, large=True), paragraph(role="small")
+        self._shown = card((self._chart, 1), self._range, gap="tight")
         self._reason, self._statement = selectable(role="muted"), selectable(role="code")
         self._copy = button("Copy SQL", self._copy_statement)
         self._copied = label(role="small")
@@ -26,7 +28,7 @@ class LiveForecast(QFrame):
             row(self._copy, (self._copied, 1)),
             STRETCH,
         )
-        self.setLayout(column((self._chart, 1), self._range, (self._absent, 1), gap="tight"))
+        self.setLayout(column((self._shown, 1), (self._absent, 1)))
 
     def _copy_statement(self) -> None:
         copy_text(self._statement.text())
@@ -34,11 +36,10 @@ class LiveForecast(QFrame):
 
     def present(self, assessment: Assessment) -> None:
         forecast, outlook = assessment.forecast, assessment.advice.outlook if assessment.advice else None
-        for widget in self._chart, self._range:
-            widget.setVisible(outlook is not None)
+        self._shown.setVisible(outlook is not None)
         self._absent.setVisible(outlook is None)
         if forecast and outlook:
-            self._chart.draw(outlook.chart)
+            self._chart.present(assessment.facts, outlook)
             self._range.setText(_measured_range(forecast, outlook.points[-1].size))
         self._reason.setText(_why_not(assessment))
         statement = forecast.enabling_statement if forecast else ""

@@ -57,7 +57,7 @@ class ObserveScreen(Screen):
         self._markers: list[Marker] = []
         self._events: list[Marker] = []
         self._failure: Failure | None = None
-        self.timeline, self._forecast = Timeline(_TABS["Overview"], _COLUMNS, _STRIP_HEIGHT), LiveForecast()
+        self.timeline, self._forecast = Timeline(_TABS["Overview"], _COLUMNS, _STRIP_HEIGHT), LiveForecast(workspace)
         self._figures, self._evidence, self._interruption = FigureRow(), EvidenceMeter(), Slot()
         self._verdict, self._tables = VerdictBanner(), Scroller()
         for widget in self._tables, self._forecast, self._interruption:

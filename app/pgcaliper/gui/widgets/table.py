@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QKeySequence
+from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from pgcaliper.gui.theme import SIZES
@@ -79,3 +79,26 @@ class TableView(QTableView):
         self._rows.beginResetModel()
         self._rows.rows = rows
         self._rows.endResetModel()
+
+
+class FittedTable(TableView):
+    """For a few rows: it wraps their text, and is as tall as they are."""
+
+    def __init__(self, columns: dict[str, int]) -> None:
+        super().__init__(columns)
+        self.setWordWrap(True)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.verticalHeader().setMinimumSectionSize(self.verticalHeader().defaultSectionSize())
+
+    def show_rows(self, rows: Sequence[Sequence[str]]) -> None:
+        super().show_rows(rows)
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        self.resizeRowsToContents()
+        header = self.horizontalHeader().sizeHint().height()
+        self.setFixedHeight(header + self.verticalHeader().length() + SIZES["tight"])

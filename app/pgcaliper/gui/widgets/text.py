@@ -74,7 +74,7 @@ def pill(text: str = "", tone: Tone = "neutral") -> QLabel:
 
 
 class ElidedLabel(QLabel):
-    """One line that is cut short when space runs out, with the whole of it as a tooltip."""
+    """One line, cut short when space runs out: at the end of a sentence if it can be. The tooltip has all of it."""
 
     def __init__(self, text: str = "", role: str = "", tone: Tone = "") -> None:
         super().__init__()
@@ -91,6 +91,9 @@ class ElidedLabel(QLabel):
         return QSize(0, super().minimumSizeHint().height())
 
     def paintEvent(self, _event: QPaintEvent) -> None:
-        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        metrics, text = self.fontMetrics(), self.text()
+        while metrics.horizontalAdvance(text) > self.width() and ". " in text:
+            text = text.rpartition(". ")[0] + "."
+        shown = metrics.elidedText(text, Qt.TextElideMode.ElideRight, self.width() + 1)
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), shown)

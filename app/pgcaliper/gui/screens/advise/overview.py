@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
-from PySide6.QtCore import QModelIndex, Qt, QTimer
+from PySide6.QtCore import QModelIndex, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame
 
@@ -17,7 +17,7 @@ from pgcaliper.gui.widgets.controls import button
 from pgcaliper.gui.widgets.finding_row import finding_row
 from pgcaliper.gui.widgets.layout import STRETCH, Scroller, Slot, card, column, grid, row
 from pgcaliper.gui.widgets.notices import banner
-from pgcaliper.gui.widgets.table import TableView
+from pgcaliper.gui.widgets.table import FittedTable
 from pgcaliper.gui.widgets.text import label, paragraph, selectable
 from pgcaliper.gui.workspace import Workspace
 from pgcaliper.model.assessment import Assessment
@@ -38,16 +38,15 @@ class OverviewTab(Tab):
         self._notices, self._findings = Slot(), Slot()
         self._notices.hide()
         self._cards = [AnswerCard(workspace) for _ in ANSWERED]
-        self._table = TableView({"Setting": 196, "Now": 68, "Proposed": 74, "Needs": 98, "Why": 0})
+        self._table = FittedTable({"Setting": 196, "Now": 68, "Proposed": 74, "Needs": 98, "Why": 0})
         self._table.setAccessibleName("Other changes")
-        self._table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._table.clicked.connect(self._open_change)
         self._table.activated.connect(self._open_change)
         self._no_changes = paragraph("No other setting needs to change.", "muted")
         changes = card(label("Other changes", "strong"), self._table, self._no_changes, STRETCH, gap="tight")
         findings = card(label("Other findings", "strong"), self._findings, STRETCH, gap="tight")
         self._others = QFrame()
-        self._others.setLayout(row((changes, 5), (findings, 3)))
+        self._others.setLayout(row((changes, 2), (findings, 1)))
         self._card_row = grid(self._cards, len(self._cards))
         page = column(self._notices, self._card_row, self._others, STRETCH)
         self.setLayout(column(Scroller(page)))
@@ -104,8 +103,6 @@ class OverviewTab(Tab):
                 for each in changes
             ]
         )
-        header = self._table.horizontalHeader().sizeHint().height()
-        self._table.setFixedHeight(header + self._table.verticalHeader().length() + SIZES["tight"])
         self._table.setVisible(bool(changes))
         self._no_changes.setVisible(not changes)
         rows = [finding_row(each, partial(self.workspace.finding_wanted.emit, each.code)) for each in findings]

@@ -68,7 +68,7 @@ class Headroom(QFrame):
             *([selectable(today.first.basis, "muted")] if today.first else []),
             selectable(f"After the plan: {headroom.headroom(planned or today)}"),
             *(selectable(text, "small") for text in unknown),
-            button("What each figure rests on", lambda: self._bases.setVisible(self._bases.isHidden()), "link"),
+            button("Basis of each figure", lambda: self._bases.setVisible(self._bases.isHidden()), "link"),
         ]
 
     def _next_step(self, older: bool) -> list[Item]:
