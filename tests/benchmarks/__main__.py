@@ -4,11 +4,11 @@ import os
 import sys
 import tempfile
 
-from tests.benchmarks import accuracy, diagnosis, documents, headroom, inspection, recording, window
+from tests.benchmarks import accuracy, diagnosis, documents, follow_up, headroom, inspection, recording, window
 
 BENCHMARKS = {
     measure.__name__.replace("_", "-"): measure
-    for module in (inspection, window, documents, recording, accuracy, diagnosis, headroom)
+    for module in (inspection, window, documents, recording, accuracy, diagnosis, headroom, follow_up)
     for measure in module.BENCHMARKS
 }
 

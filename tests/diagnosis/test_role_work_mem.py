@@ -11,7 +11,7 @@ from pgcaliper.export.markdown import render_markdown
 from pgcaliper.export.redaction import redacted
 from pgcaliper.export.runbook import fleet_files
 from pgcaliper.export.runbook.folder import plan_files
-from pgcaliper.measure.delivery import _applied
+from pgcaliper.measure.delivery.changes import was_applied
 from pgcaliper.model.diagnosis import LoadProfile
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Override
@@ -64,8 +64,8 @@ def test_the_spills_stop_once_the_plan_is_applied_and_return_with_its_rollback(e
         psql(server, files["verify.sql"])
         after = observed_around(server, lambda: server.sql(SORT, user=ROLE))
         assert not spills()
-        assert _applied("role_work_mem", plan, before.facts, after.facts)
-        assert not _applied("role_work_mem", plan, before.facts, before.facts)
+        assert was_applied("role_work_mem", before, after)
+        assert not was_applied("role_work_mem", before, before)
         psql(server, files["rollback.sql"])
         assert server.value("SHOW work_mem", user=ROLE) == ("2MB" if earlier else "4MB")
         assert server.value("SELECT count(*) FROM pg_db_role_setting") == bool(earlier)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pgcaliper.advise.pins import parse_pin
 from pgcaliper.export.diagnosis_tables import TIMELINE, diagnosis_tables
-from pgcaliper.measure.delivery import delivered
+from pgcaliper.measure.compare import compare
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.units import GB, MB
 from pgcaliper.workflows.assessing import new_assessment, with_entries, with_observation
@@ -61,7 +61,7 @@ def test_the_share_of_images_matches_waldump_and_compression_keeps_its_promise(s
     after, _, share = one_cycle(server)
     assert after.facts.number("workload.wal_image_share") == pytest.approx(share, abs=0.15)
     assert "wal_compression" not in after.advice.plan.settings
-    wal = next(row for row in delivered(before, after) if row.key == "wal")
+    wal = compare(before, after).figure("wal")
     assert wal.promised.low <= wal.after <= wal.promised.high < wal.before
 
 

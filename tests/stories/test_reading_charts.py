@@ -152,9 +152,9 @@ def test_a_comparison_shows_tiles_overlaid_charts_and_resolved_findings(user, be
     user.sees("Cache misses per transaction")
     user.sees("Resolved: ")
     assert [each for each in user.visible(QLabel) if each.font().strikeOut()]
-    heading = user.until(lambda: [each for each in user.visible(QLabel) if each.text() == "For the same work"])[0]
+    heading = user.until(lambda: [each for each in user.visible(QLabel) if each.text() == "Figure"])[0]
     user.pick_from_menu(heading, "Copy table")
-    assert QApplication.clipboard().text().startswith("For the same work\tBefore\tAfter\t")
+    assert QApplication.clipboard().text().startswith("Figure\tBefore\tAfter\t")
 
     (chart,) = user.until(lambda: [each for each in user.visible(ChartCard) if each.accessibleName() == "Cache misses"])
     pause(0.1)
@@ -181,3 +181,28 @@ def test_the_pictures_on_the_advice_are_exported_and_enlarged_too(user, before, 
     user.pick_from_menu(picture, "Enlarge")
     user.until(lambda: user.dialog and user.find(ChartCard, picture.accessibleName()))
     user.press("Close")
+
+
+def test_the_consultant_adds_corrects_and_removes_the_clients_own_figure(user, before, tmp_path):
+    save_assessment(recorded_assessment("demo-after"), tmp_path / "after.pgcal")
+    user.open(tmp_path / "after.pgcal")
+    user.go("Compare")
+    with user.picking(before):
+        user.press("Compare this one with a baseline…")
+    user.sees("No clear change")
+    user.settle()
+    user.press("Add a figure…")
+    for name, text in ("Figure", "<b>p95</b>"), ("Before", "120 ms"), ("After", "0.1 s"):
+        user.type(name, text)
+    user.press("Keep")
+    user.sees("Give both in the same unit")
+    user.type("After", "100")
+    user.press("Keep")
+    user.sees("120 ms → 100 ms")
+    user.press("Edit…")
+    user.type("After", "85 ms")
+    user.press("Keep")
+    user.sees("120 ms → 85 ms")
+    assert [each.label for each in user.assessment.since_baseline.own_figures] == ["<b>p95</b>"]
+    user.press("Remove")
+    assert not user.assessment.since_baseline.own_figures

@@ -69,3 +69,4 @@ def test_the_delivered_reads_lie_within_the_promised_band(before, tmp_path):
 
     assert reads["promised"]["low"] <= reads["after"] <= reads["promised"]["high"] < reads["before"] / 3
     assert "Cache misses per transaction fell from" in pdf_text(tmp_path / "r.pdf")
+    assert (reads["attributed"], reads["kept"]) == (True, "as forecast")

@@ -10,6 +10,7 @@ from pgcaliper.advise.limits import limits_exceeded
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
 from pgcaliper.model.findings import CheckCode
+from pgcaliper.model.forecast import Relation
 from pgcaliper.model.plan import Budget, Change, Disruption, PoolOrder, Stage
 from pgcaliper.model.settings import SETTINGS
 from pgcaliper.model.units import human_size
@@ -184,6 +185,7 @@ class _Sequencer:
             changes=changes,
             independent=not waits,
             peak=self._budget(self.state),
+            cached=self._cached() if self.restarts else (),
         )
 
     def _onto_huge_pages(self, changes: tuple[Change, ...], before: Configuration) -> Stage:
@@ -209,7 +211,12 @@ class _Sequencer:
             changes=changes,
             pool_order=order,
             peak=self._budget(tightest),
+            cached=self._cached(),
         )
+
+    def _cached(self) -> tuple[Relation, ...]:
+        forecast = self.sizing.server.forecast
+        return tuple(each for each in (forecast.relations if forecast else ()) if each.name and each.database)
 
     def _take(self, wanted: Callable[[Change], bool]) -> tuple[Change, ...]:
         taken = tuple(change for change in self.left if wanted(change))

@@ -55,6 +55,7 @@ def _was_given(option: str) -> bool:
     metavar="BEFORE.pgcal",
     help="Follow up on that assessment: keep its decisions, constraints and access, and compare with it.",
 )
+@options.own_figures
 @click.option(
     "--reconnect",
     type=options.PATH,
@@ -84,6 +85,7 @@ def assess(
     yes: bool,
     name: str,
     baseline: Path | None,
+    figures: tuple[tuple[str, str, str], ...],
     reconnect: Path | None,
     summary: str,
     client: str,
@@ -106,6 +108,8 @@ def assess(
         raise click.UsageError("--host-access ssh and --tunnel need --ssh DESTINATION.")
     if (probe_seconds or thorough or probe_script) and not probe:
         raise click.UsageError("--probe-seconds, --thorough and --probe-script need --probe.")
+    if figures and not baseline:
+        raise click.UsageError("--figure needs --baseline.")
     if between and not (sources or observe):
         raise click.UsageError("--between needs a recording in --from, or --observe.")
     if probe:
@@ -130,6 +134,7 @@ def assess(
             environment=environment if _was_given("environment") else start.environment,
         )
         visit = Visit(start, terminal, earlier, reconnecting=reconnect is not None)
+        visit.add_own_figures(figures)
         visit.read(describe, sources)
         if between and not observe:
             visit.choose_time_range(*between)

@@ -105,15 +105,28 @@ def plan(files: tuple[Path, ...], output: Path, one_cluster: bool, reports_only:
 @click.command()
 @click.argument("before", type=options.PATH, metavar="BEFORE.pgcal")
 @click.argument("after", type=options.PATH, metavar="AFTER.pgcal")
+@options.own_figures
+@click.option("-o", "--output", type=options.PATH, metavar="FILE.pgcal", help="Save AFTER with the comparison in it.")
 @options.as_json
-def compare(before: Path, after: Path, as_json: bool) -> None:
+def compare(
+    before: Path, after: Path, figures: tuple[tuple[str, str, str], ...], output: Path | None, as_json: bool
+) -> None:
     """Show what changed between two assessments."""
     from pgcaliper.cli.json_output import difference_json, print_json
     from pgcaliper.cli.text_output import difference_lines, print_lines
-    from pgcaliper.measure.compare import compare as difference_between
+    from pgcaliper.workflows.follow_up import parse_own_figure, with_baseline, with_own_figures
     from pgcaliper.workflows.opening import read_assessment
+    from pgcaliper.workflows.outputs import require_destination, write_assessment
 
-    difference = difference_between(read_assessment(before), read_assessment(after))
+    own_figures = [parse_own_figure(*each) for each in figures]
+    if output:
+        require_destination(output, "assessment", (before,))
+    earlier = read_assessment(before)
+    later = with_own_figures(with_baseline(read_assessment(after), earlier), own_figures)
+    if output:
+        click.echo("\n".join((*write_assessment(later, output), f"Wrote {output}")), err=True)
+    difference = later.since_baseline
+    assert difference
     if as_json:
         print_json(difference_json(difference))
     else:

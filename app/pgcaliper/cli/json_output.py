@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import click
 import msgspec
 
+from pgcaliper.export.delivery import headline
 from pgcaliper.model.activity import Blocker, Connections
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.capacity import Capacity, ScenarioOutcome
@@ -184,10 +185,15 @@ def experiment_json(experiment: Experiment) -> Json:
 
 
 def difference_json(difference: Difference) -> Json:
+    verdict = difference.verdict
     return {
         "label": difference.label,
+        "verdict": verdict and _fields(verdict, "outcome", "figure", "reasons") | {"headline": headline(difference)},
+        "periods": difference.periods and _each(difference.periods, "start", "end", "kind"),
+        "own_figures": _each(difference.own_figures, "label", "before", "after", "unit"),
         "delivered": [
-            _fields(each, "key", "unit", "before", "after", "kept")
+            _fields(each, "key", "label", "group", "unit", "before", "after", "kept", "attributed")
+            | {"interval": each.interval and _fields(each.interval, "low", "high")}
             | {"promised": each.promised and _fields(each.promised, "value", "low", "high")}
             for each in difference.delivered
         ],

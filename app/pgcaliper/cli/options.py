@@ -10,4 +10,12 @@ POSITIVE = click.IntRange(min=1)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 consent = click.option("--yes", is_flag=True, help="Consent to the load without a prompt.")
+own_figures = click.option(
+    "--figure",
+    "figures",
+    nargs=3,
+    multiple=True,
+    metavar="NAME BEFORE AFTER",
+    help="The client's own figure for the comparison, such as 'p95 latency' 120ms 85ms. May be repeated.",
+)
 save_to = click.option("-o", "--output", type=PATH, metavar="FILE.pgcal", help="Save the assessment.")

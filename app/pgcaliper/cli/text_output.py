@@ -170,14 +170,20 @@ def experiment_lines(experiment: Experiment) -> Iterator[str]:
 
 
 def _delivery(difference: Difference) -> Iterator[str]:
-    table = delivery.delivery_table(difference)
-    notes = (_indented(note, 2) for note in difference.load_notes)
-    yield from _section(delivery.TITLE, (*(_table_lines(table) if table else ()), *notes))
+    texts = f"{delivery.headline(difference)}.", delivery.explanation(difference), delivery.periods_compared(difference)
+    lines = [_indented(text, 2) for text in texts if text]
+    if table := delivery.delivery_table(difference):
+        lines += ["", *_table_lines(table)]
+    yield from _section(delivery.TITLE, lines)
+    if own := delivery.own_table(difference.own_figures):
+        yield from _section(delivery.OWN_TITLE, (*_table_lines(own), _indented(delivery.OWN_NOTE, 2)))
 
 
 def difference_lines(difference: Difference) -> Iterator[str]:
     yield f"{difference.before_at:%Y-%m-%d %H:%M} against {difference.after_at:%Y-%m-%d %H:%M}: {difference.label}"
     yield from _delivery(difference)
+    if table := delivery.context_table(difference):
+        yield from _section(delivery.CONTEXT_TITLE, _table_lines(table))
     yield from _section("Read the comparison with care", (_indented(warning, 2) for warning in difference.warnings))
     for title, changes in ("Settings", difference.settings), ("Facts", difference.facts):
         lines = (f"  {each.label}: {each.before} -> {each.after}" for each in changes if not each.incidental)

@@ -15,6 +15,7 @@ from pgcaliper.cli.json_output import assessment_json, print_json
 from pgcaliper.cli.terminal import Terminal, interactive
 from pgcaliper.cli.text_output import assessment_lines, print_lines
 from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.difference import OwnFigure
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.observation import Observation
 from pgcaliper.model.target import Target
@@ -63,6 +64,7 @@ class Visit:
     ) -> None:
         self.assessment = assessment
         self._earlier = earlier
+        self._own_figures: list[OwnFigure] = []
         self._reconnecting = reconnecting
         self._terminal = terminal
         self._task = terminal.task
@@ -79,6 +81,12 @@ class Visit:
             self.assessment = with_sources(self.assessment, given, self._task)
             for caution in self.assessment.snapshot.cautions if self.assessment.snapshot else ():
                 self._terminal.say(caution)
+
+    def add_own_figures(self, typed: Sequence[tuple[str, str, str]]) -> None:
+        if typed:
+            from pgcaliper.workflows.follow_up import parse_own_figure
+
+            self._own_figures += [parse_own_figure(*each) for each in typed]
 
     def choose_time_range(self, start: str, end: str) -> None:
         from pgcaliper.workflows.observing import parse_time_range
@@ -144,9 +152,9 @@ class Visit:
 
     def _follow_up(self) -> None:
         if self._earlier:
-            from pgcaliper.workflows.follow_up import following
+            from pgcaliper.workflows.follow_up import following, with_own_figures
 
-            self.assessment = following(self._earlier, self.assessment)
+            self.assessment = with_own_figures(following(self._earlier, self.assessment), self._own_figures)
 
     def _deliver(self, outputs: Outputs) -> None:
         self._follow_up()

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import Line, LineChart
+from pgcaliper.model.difference import Difference, Period
 from pgcaliper.model.observation import Observation
 from pgcaliper.model.series import Series
 
@@ -17,9 +18,10 @@ _CHARTS = (
 )
 
 
-def overlay_charts(before: Assessment, after: Assessment) -> list[LineChart]:
-    """Each line starts at the start of the time range that its advice rests on."""
-    observations = {"Before": _advised_part(before), "After": _advised_part(after)}
+def overlay_charts(before: Assessment, after: Assessment, difference: Difference) -> list[LineChart]:
+    """Each line starts at the start of the period that was compared."""
+    old, new = difference.periods or (None, None)
+    observations = {"Before": _part(before.observation, old), "After": _part(after.observation, new)}
     both = {name: each for name, each in observations.items() if each and len(each.times) > 1}
     if len(both) < 2:
         return []
@@ -33,9 +35,8 @@ def overlay_charts(before: Assessment, after: Assessment) -> list[LineChart]:
     return charts
 
 
-def _advised_part(assessment: Assessment) -> Observation | None:
-    observation, time_range = assessment.observation, assessment.time_range
-    return observation.between(time_range.start, time_range.end) if observation and time_range else observation
+def _part(observation: Observation | None, period: Period | None) -> Observation | None:
+    return observation.between(period.start, period.end) if observation and period else observation
 
 
 def _line(name: str, observation: Observation, series: Series, unit_seconds: int) -> Line:

@@ -15,7 +15,7 @@ from pgcaliper.model.assessment import Assessment, JournalEntry
 from pgcaliper.model.capacity import ResourceLimit, ScenarioOutcome
 from pgcaliper.model.charts import Bar, Interval, IntervalChart, Line, LineChart, Span, StackedBars
 from pgcaliper.model.diagnosis import Consumer, Diagnosis, WaitEvent
-from pgcaliper.model.difference import ChangedFact, Delivered, Difference
+from pgcaliper.model.difference import ChangedFact, Delivered, Difference, OwnFigure, Verdict
 from pgcaliper.model.effects import Effect
 from pgcaliper.model.experiments import Comparison, Experiment, LabConfiguration
 from pgcaliper.model.facts import Fact, Facts, Override, SettingDetail
@@ -107,6 +107,8 @@ RULES: dict[type[Struct], dict[str, FieldPolicy]] = {
     Decision: {"reason": OWN, "values": SETTINGS},
     Difference: _all(WORDING, "label warnings context load_notes"),
     Delivered: {"key": CODE, "label": WORDING},
+    Verdict: {"figure": CODE, "reasons": WORDING},
+    OwnFigure: {"label": OWN, "unit": WORDING},
     ExistingPooler: {
         "settings": CODE,
         "file": PATH,

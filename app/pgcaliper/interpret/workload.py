@@ -55,7 +55,7 @@ def observed_facts(observation: Observation, collected: Facts, whole: Observatio
     }
 
 
-def _transactions_per_second(window: Window) -> float | None:
+def transactions_per_second(window: Window) -> float | None:
     """The server's count, or the pooler's where the server misses transactions that the pooler saw."""
     on_server, pooled = _counted_by_server(window), window.mean(Series.POOLER_TRANSACTIONS)
     return pooled if pooled and (on_server or 0) < LEAST_COUNTED_OF_POOLED * pooled else on_server
@@ -80,7 +80,7 @@ def _counted_by_server(window: Window) -> float | None:
 
 def rates_in(window: Window) -> Rates | None:
     """None unless transactions and rows were counted."""
-    transactions, read = _transactions_per_second(window), window.mean(Series.ROWS_READ)
+    transactions, read = transactions_per_second(window), window.mean(Series.ROWS_READ)
     written, ids = window.mean(Series.ROWS_WRITTEN), window.mean(Series.TRANSACTION_IDS)
     if transactions is None or read is None or written is None:
         return None
@@ -100,7 +100,7 @@ def rates_in(window: Window) -> Rates | None:
 
 
 def _activity(window: Window) -> dict[str, Fact]:
-    rates, transactions, active = rates_in(window), _transactions_per_second(window), mean_active(window)
+    rates, transactions, active = rates_in(window), transactions_per_second(window), mean_active(window)
     not_counted, no_states = unknown(_NOT_COUNTED), why_no_states(window)
     io_share = share(window.mean(Series.WAIT_IO), active)
     no_io_share = no_states if active is None else "no active session was seen, or waits for I/O are not shown"

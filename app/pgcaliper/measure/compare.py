@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pgcaliper.measure.delivery import delivered, load_notes
+from pgcaliper.measure.delivery import compare_workloads
 from pgcaliper.measure.mitigations import published_context, what_differs
 from pgcaliper.measure.statistics import FEWEST_RUNS, unpaired_ratio
 from pgcaliper.model.assessment import Assessment
@@ -11,7 +11,7 @@ from pgcaliper.model.experiments import Comparison
 from pgcaliper.model.facts import Facts, Value
 from pgcaliper.model.findings import Finding, Severity
 from pgcaliper.model.probes import ProbeResult
-from pgcaliper.model.units import counted, human_number
+from pgcaliper.model.units import counted, human_number, listed
 from pgcaliper.model.vocabulary import Group, Term, Volatility, term
 
 # A reading that moves by itself is listed only when it has moved by more than this.
@@ -34,8 +34,13 @@ def compare(before: Assessment, after: Assessment) -> Difference:
     was = {finding.code: finding for finding in before.findings if finding.severity.needs_action}
     now = {finding.code: finding for finding in after.findings}
     open_now = [finding for finding in now.values() if finding.severity.needs_action]
+    made = [each for each in settings if not each.incidental]
+    other_machine = list(_other_machine(before.facts, after.facts))
+    delivery = compare_workloads(before, after, [each.label for each in made], " ".join(other_machine))
+    # The consultant's figures were entered against one baseline, and stay as long as it does.
+    stored = after.since_baseline
     return Difference(
-        label=what_differs(before.facts, after.facts) or _label([each for each in settings if not each.incidental]),
+        label=what_differs(before.facts, after.facts) or _label(made, delivery.changes),
         before_at=before.created_at,
         after_at=after.created_at,
         facts=tuple(each for each in changed if not each.key.startswith("settings.")),
@@ -46,12 +51,17 @@ def compare(before: Assessment, after: Assessment) -> Difference:
         comparisons=comparisons,
         warnings=(
             *_unlike_servers(before, after),
+            *other_machine,
+            *(() if delivery.periods else _unlike_activity(before.facts, after.facts)),
             *_unchecked(list(was.values()), now),
             *_unlike_probes(before, after, pairs),
         ),
         context=published_context(before.facts, after.facts),
-        delivered=delivered(before, after),
-        load_notes=load_notes(before, after),
+        verdict=delivery.verdict,
+        delivered=delivery.rows,
+        load_notes=delivery.notes,
+        periods=delivery.periods,
+        own_figures=stored.own_figures if stored and stored.before_at == before.created_at else (),
         wait_in_seconds=True,
     )
 
@@ -87,9 +97,9 @@ def _apart(old: float | None, new: float | None, share: float) -> bool:
     return old is not None and new is not None and abs(new - old) > share * max(abs(old), abs(new))
 
 
-def _label(settings: Sequence[ChangedFact]) -> str:
+def _label(settings: Sequence[ChangedFact], changes: Sequence[str]) -> str:
     if not settings:
-        return "Same kernel and settings"
+        return f"Changed: {listed(changes)}" if changes else "Same kernel and settings"
     if len(settings) <= 2:
         return ", ".join(f"{each.label} {each.after}" for each in settings)
     return f"{counted(len(settings), 'setting')} changed"
@@ -122,6 +132,13 @@ def _unlike_servers(before: Assessment, after: Assessment) -> Iterator[str]:
         yield "The two were reached at different addresses, so they may be different servers."
     if {old.flag("server.standby"), new.flag("server.standby")} == {True, False}:
         yield "One is a primary and the other a standby. To see two nodes side by side, put both in one report."
+    if any(old.text(key) != new.text(key) for key in ("host.access", "server.privileges")):
+        yield "The two had different access to the server. What only one of them could see is not listed as a change."
+    if _apart(old.number("server.data_size"), new.number("server.data_size"), 0.25):
+        yield "The amount of data differs by more than a quarter."
+
+
+def _other_machine(old: Facts, new: Facts) -> Iterator[str]:
     for change in _changed(old, new):
         # A new kernel keeps a little more or less of the same RAM for itself.
         slight = change.key == "host.memory.total" and not _apart(old.number(change.key), new.number(change.key), 0.02)
@@ -129,10 +146,10 @@ def _unlike_servers(before: Assessment, after: Assessment) -> Iterator[str]:
             yield f"The hardware differs. {change.label}: {change.before}, then {change.after}."
     if old.major_version and new.major_version and old.major_version != new.major_version:
         yield f"PostgreSQL went from version {old.major_version:g} to {new.major_version:g}."
-    if any(old.text(key) != new.text(key) for key in ("host.access", "server.privileges")):
-        yield "The two had different access to the server. What only one of them could see is not listed as a change."
-    if _apart(old.number("server.data_size"), new.number("server.data_size"), 0.25):
-        yield "The amount of data differs by more than a quarter."
+
+
+def _unlike_activity(old: Facts, new: Facts) -> Iterator[str]:
+    """For assessments whose workloads cannot be compared sample by sample."""
     if any(_busier(old.number(key), new.number(key), quiet) for key, quiet in _QUIET_BELOW.items()):
         yield "The server was much busier during one assessment than during the other."
 

@@ -100,6 +100,13 @@ class Assessment(Struct, frozen=True, kw_only=True):
         return self.snapshot is not None and self.snapshot.connection is not None
 
     @property
+    def server_started(self) -> float | None:
+        """In seconds since the epoch, as of the inspection."""
+        uptime = self.collected.number("server.uptime")
+        inspected = self.snapshot.taken_at if self.snapshot else self.created_at
+        return None if uptime is None else inspected.timestamp() - uptime
+
+    @property
     def findings(self) -> list[Finding]:
         """The advisor's and the consultant's, by priority."""
         advised = self.advice.findings if self.advice else ()

@@ -11,6 +11,7 @@ from pgcaliper.model.capacity import Capacity
 from pgcaliper.model.diagnosis import Diagnosis
 from pgcaliper.model.effects import Effect
 from pgcaliper.model.findings import Finding
+from pgcaliper.model.forecast import Relation
 from pgcaliper.model.outlook import Outlook
 from pgcaliper.model.pooler import PoolerEdit
 
@@ -114,6 +115,8 @@ class Stage(Struct, frozen=True, kw_only=True):
     """For a stage that restarts onto a resized pool of huge pages."""
     peak: "Budget | None" = None
     """The budget at the tightest moment of the stage."""
+    cached: tuple[Relation, ...] = ()
+    """For a stage that restarts: the tables and indexes that took most of the cache, to be loaded again."""
 
 
 class Plan(Struct, frozen=True):

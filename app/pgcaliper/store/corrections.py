@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from pgcaliper.model.assessment import Assessment
-from pgcaliper.model.difference import Delivered, against_forecast
+from pgcaliper.model.difference import Delivered
 from pgcaliper.model.units import Unit
 
 _RELEASED_RESTART_TEXT = "The server restarted."
@@ -37,6 +37,5 @@ def _is_pooler_wait(row: Delivered) -> bool:
 
 def _in_seconds(row: Delivered) -> Delivered:
     row = replace(row, before=row.before * Unit.MILLISECONDS.factor, after=row.after * Unit.MILLISECONDS.factor)
-    if row.promised and row.kept != "not applied":
-        return replace(row, kept=against_forecast(row.promised, row.after))
-    return row
+    # It was held against the forecast in the wrong unit too.
+    return row if row.kept == "not applied" else replace(row, kept=None)

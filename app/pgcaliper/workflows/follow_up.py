@@ -1,14 +1,21 @@
 """An assessment that follows an earlier one of the same server."""
 
+import re
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from pgcaliper.measure.compare import compare
 from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.difference import OwnFigure
+from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Origin
 from pgcaliper.model.vocabulary import Volatility, term
 from pgcaliper.workflows.assessing import measured_facts, with_current_scenarios, with_entries
 
 _STILL_TRUE_LATER = (Volatility.STABLE, Volatility.DRIFTING)
+_NUMBER_WITH_UNIT = re.compile(r"([1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,15})(\.\d{1,9})? ?([^\d\s.,].{0,19})?")
+_LONGEST_LABEL = 60
 
 
 def following(earlier: Assessment, later: Assessment) -> Assessment:
@@ -57,3 +64,29 @@ def changed_settings(earlier: Assessment, later: Assessment) -> list[str]:
 
 def with_baseline(later: Assessment, earlier: Assessment) -> Assessment:
     return replace(later, since_baseline=compare(earlier, later))
+
+
+def parse_own_figure(label: str, before: str, after: str) -> OwnFigure:
+    """From what the consultant typed, such as `p95 latency`, `120 ms` and `85 ms`."""
+    label = " ".join(label.split())
+    if not 0 < len(label) <= _LONGEST_LABEL:
+        raise Failure(f"A figure needs a name of up to {_LONGEST_LABEL} characters.", "Name it like “p95 latency”.")
+    (old, old_unit), (new, new_unit) = _number_and_unit(before), _number_and_unit(after)
+    if old_unit and new_unit and old_unit != new_unit:
+        raise Failure(f"“{label}” is in {old_unit} before and in {new_unit} after.", "Give both in the same unit.")
+    return OwnFigure(label, old, new, old_unit or new_unit)
+
+
+def _number_and_unit(text: str) -> tuple[float, str]:
+    if not (match := _NUMBER_WITH_UNIT.fullmatch(" ".join(text.split()))):
+        raise Failure(f"{text!r} is not a number.", "Write it like 120 ms, 0.4% or 1,500.")
+    return float(match[1].replace(",", "") + (match[2] or "")), match[3] or ""
+
+
+def with_own_figures(later: Assessment, added: Iterable[OwnFigure], removed: str = "") -> Assessment:
+    """A figure replaces one with the same label. `removed` is the label of one to take out."""
+    if not (difference := later.since_baseline):
+        return later
+    kept = (each for each in difference.own_figures if each.label != removed)
+    figures = {each.label: each for each in (*kept, *added)}
+    return replace(later, since_baseline=replace(difference, own_figures=tuple(figures.values())))

@@ -10,6 +10,7 @@ from pgcaliper.interpret.diagnosis.timeline import timeline
 from pgcaliper.interpret.forecast.estimate import forecast_from
 from pgcaliper.interpret.observation.checkpoints import CheckpointCycles
 from pgcaliper.interpret.observation.peak_period import Batch, find_batch, peak_period
+from pgcaliper.interpret.observation.warm_up import warm_up, without_warm_up
 from pgcaliper.interpret.pooler.activity import pooler_activity
 from pgcaliper.interpret.workload import observed_facts
 from pgcaliper.model.assessment import Assessment
@@ -32,7 +33,7 @@ _EARLIEST_EPOCH = 10**9
 def with_observed(assessment: Assessment, observation: Observation) -> Assessment:
     """Without new advice. A time range that the user chose is kept."""
     chosen = assessment.time_range if assessment.time_range and assessment.time_range.chosen else None
-    peak = peak_period(observation)
+    peak = _peak_outside_warm_up(assessment, observation)
     time_range = chosen or peak
     part = observation.between(time_range.start, time_range.end) if time_range else observation
     whole = part if chosen else observation
@@ -52,6 +53,16 @@ def with_observed(assessment: Assessment, observation: Observation) -> Assessmen
         profile=load_profile(part, assessment.collected, events, checkpoints),
         forecast=_forecast(assessment, part, whole, assessment.collected.overlaid(facts)),
     )
+
+
+def _peak_outside_warm_up(assessment: Assessment, observation: Observation) -> TimeRange | None:
+    """A cold cache keeps more sessions active, which would pass for the peak."""
+    peak = peak_period(observation)
+    warming = peak and warm_up(observation, assessment.server_started)
+    if not (peak and warming and peak.start < warming.end and warming.start < peak.end):
+        return peak
+    rest = without_warm_up(observation, warming)
+    return peak_period(observation.between(rest.start, rest.end)) or rest
 
 
 def _other_load(batch: Batch | None, chosen: TimeRange | None) -> dict[str, Fact]:
@@ -75,10 +86,8 @@ def _buffercache_found(assessment: Assessment, observation: Observation) -> dict
 
 def _restarted_since(assessment: Assessment, observation: Observation) -> bool:
     """Peaks of memory end with the processes that had them."""
-    snapshot, uptime = assessment.snapshot, assessment.collected.number("server.uptime")
-    if not snapshot or uptime is None or not observation.times:
-        return False
-    return snapshot.taken_at.timestamp() - uptime > observation.times[-1]
+    started = assessment.server_started if assessment.snapshot else None
+    return started is not None and bool(observation.times) and started > observation.times[-1]
 
 
 def _forecast(assessment: Assessment, part: Observation, whole: Observation, facts: Facts) -> Forecast | None:

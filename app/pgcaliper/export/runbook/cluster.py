@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from pgcaliper.export.runbook import host, scripting, sql_scripts
+from pgcaliper.export.runbook import host, prewarm, scripting, sql_scripts
 from pgcaliper.export.runbook.cloudnative_pg import CloudNativePG
 from pgcaliper.export.runbook.platform import PlatformSteps, lowers_max_connections
 from pgcaliper.export.runbook.self_managed import SelfManaged
@@ -180,10 +180,11 @@ def _on_every_node(fleet: Fleet, cluster: Cluster, each: ClusterStage) -> Runboo
         memory = max(_plan(fleet, node).huge_page_memory for node in pooled)
         reserve = [step for pool in each.pools for step in _for_pool(fleet, pool, undoing=False)]
         configure = platform.apply(stage.changes, stage.name, memory)
+        restart = platform.restart(stage, undoing=False)
         release = [step for pool in each.pools for step in _for_pool(fleet, pool, undoing=True)]
         return replace(
             written,
-            apply=(*reserve, _RESTART_KUBELETS, *configure, *platform.restart(stage, undoing=False)),
+            apply=(*reserve, _RESTART_KUBELETS, *configure, *restart, *prewarm.steps(platform, stage)),
             roll_back=(*written.roll_back, *release),
         )
     return _with_stops(fleet, platform, written, stage, each.pools) if each.pools else written
@@ -212,6 +213,11 @@ def _with_stops(
     restore = platform.roll_back(settings, stage.name) if settings else []
     return replace(
         written,
-        apply=(*configure, *stopping(undoing=False), platform.if_the_pool_falls_short(settings)),
+        apply=(
+            *configure,
+            *stopping(undoing=False),
+            platform.if_the_pool_falls_short(settings),
+            *prewarm.steps(platform, stage),
+        ),
         roll_back=(*restore, *stopping(undoing=True)),
     )

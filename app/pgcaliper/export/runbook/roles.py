@@ -1,16 +1,14 @@
 """Steps for a role's own work_mem. They are plain SQL on the primary, and so the same on every platform."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from pgcaliper.assets import resource
 from pgcaliper.export.runbook import sql_scripts
-from pgcaliper.export.runbook.sql_scripts import literal
+from pgcaliper.export.runbook.sql_scripts import escaped_name, literal
 from pgcaliper.model.plan import NEW_SESSIONS_ONLY, Change
 from pgcaliper.model.runbook import Step
 from pgcaliper.model.units import KB, parse_size
 
-_NOT_PLAIN = re.compile(r"[^A-Za-z0-9_ .@-]")
 _WHERE = "On the primary, as a role that may alter these roles. The standbys receive it through replication."
 _ON_A_STANDBY = "SELECT 'Roles are changed on the primary, and this is a standby.'::text WHERE pg_is_in_recovery()"
 _CHANGED = """SELECT string_agg(CASE WHEN role_exists
@@ -46,20 +44,14 @@ def steps(changes: Sequence[Change], another_server: Sequence[str]) -> tuple[lis
 
 
 def _alter(change: Change) -> str:
-    role, database = (_quoted(name, '"') for name in (change.role, change.database))
+    role, database = (escaped_name(name, '"') for name in (change.role, change.database))
     return f"ALTER ROLE {role} IN DATABASE {database}" if change.database else f"ALTER ROLE {role}"
-
-
-def _quoted(name: str, mark: str) -> str:
-    """Anything unusual is a Unicode escape, so that no name can end a dollar quote, a line or a code block."""
-    escaped = _NOT_PLAIN.sub(lambda found: f"\\+{ord(found[0]):06X}", name)
-    return f"{'' if escaped == name else 'U&'}{mark}{escaped}{mark}"
 
 
 def _settings(changes: Sequence[Change]) -> str:
     def row(change: Change) -> str:
         assessed = 0 if change.inherited else parse_size(change.current or "0") // KB
-        names = ", ".join(_quoted(name, "'") for name in (change.role, change.database))
+        names = ", ".join(escaped_name(name, "'") for name in (change.role, change.database))
         return f"({names}, {assessed}, {parse_size(change.proposed) // KB})"
 
     template = resource("psql", "role_work_mem.sql").read_text(encoding="utf-8").strip()

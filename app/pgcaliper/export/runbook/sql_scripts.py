@@ -1,5 +1,6 @@
 """Builds the plan's psql scripts from the templates in resources/psql."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -13,6 +14,7 @@ from pgcaliper.model.snapshot import Identity
 
 STOP_ON_ERROR = "\\set ON_ERROR_STOP on"
 _FIRST_WITH_FILE_SETTINGS = 9.5
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9_ .@-]")
 _DIGEST = "left(encode(sha256(system_identifier::text::bytea), 'hex'), 16)"
 NOT_SUPERUSER = "SELECT 'This needs a superuser.'::text WHERE current_setting('is_superuser') <> 'on'"
 
@@ -20,6 +22,12 @@ NOT_SUPERUSER = "SELECT 'This needs a superuser.'::text WHERE current_setting('i
 def literal(text: str) -> str:
     """Quoted for SQL or a configuration file. Values are numbers and words, so anything else is dropped."""
     return "'" + "".join(each for each in text if each.isascii() and (each.isalnum() or each in " ._+-")) + "'"
+
+
+def escaped_name(name: str, mark: str) -> str:
+    """Anything unusual is a Unicode escape, so that no name can end a dollar quote, a line or a code block."""
+    escaped = _NOT_PLAIN.sub(lambda found: f"\\+{ord(found[0]):06X}", name)
+    return f"{'' if escaped == name else 'U&'}{mark}{escaped}{mark}"
 
 
 def refusals(problems: Iterable[str]) -> tuple[str, ...]:

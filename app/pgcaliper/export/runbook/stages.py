@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pgcaliper.export.runbook import host, pgbouncer, pgbouncer_edits, roles, sql_scripts
+from pgcaliper.export.runbook import host, pgbouncer, pgbouncer_edits, prewarm, roles, sql_scripts
 from pgcaliper.export.runbook.cloud import ParameterList, PerDatabase, Supabase
 from pgcaliper.export.runbook.cloudnative_pg import CloudNativePG
 from pgcaliper.export.runbook.patroni import Patroni
@@ -19,9 +19,8 @@ from pgcaliper.model.platforms import ConfiguredBy
 from pgcaliper.model.runbook import Runbook, RunbookStage, Step
 from pgcaliper.model.settings import SETTINGS
 from pgcaliper.model.snapshot import Identity
-from pgcaliper.model.units import GB, MB, human_duration, parse_size
+from pgcaliper.model.units import MB, human_duration
 
-COLD_CACHE_HURTS = 4 * GB
 IN_ORDER = Step("Take the stages in order, verifying each before the next. Roll back in the reverse order.")
 PREFER_SCRIPTS = Step(
     "Prefer the scripts in the plan's folder. They check that the server is as it was assessed, and take a failed "
@@ -145,8 +144,9 @@ def stage_steps(platform: PlatformSteps, plan: Plan, stage: Stage, identity: Ide
         apply = _effective(platform, configure, stage, undoing=False)
         roll_back = _effective(platform, restore, stage, undoing=True)
         verify = [*platform.verify(settings), *(prove_huge_pages(facts, plan) if _has(settings, "huge_pages") else [])]
-    apply += _prewarm(stage)
-    verify += _what_to_expect([effect for effect in effects if effect and effect.estimates])
+    warming = prewarm.steps(platform, stage)
+    apply += warming
+    verify += _what_to_expect([effect for effect in effects if effect and effect.estimates], prewarmed=bool(warming))
     return RunbookStage(stage.title, stage.disruption, stage.reason, tuple(apply), tuple(verify), tuple(roll_back))
 
 
@@ -160,7 +160,7 @@ def _pooler_steps(facts: Facts, pooler: Pooler, identity: Identity) -> tuple[lis
     return pgbouncer.apply(facts, pooler, identity), pgbouncer.verify(facts), pgbouncer.roll_back()
 
 
-def _what_to_expect(effects: Sequence[Effect]) -> list[Step]:
+def _what_to_expect(effects: Sequence[Effect], *, prewarmed: bool) -> list[Step]:
     if not effects:
         return []
     seconds = max(effect.seconds_to_settle for effect in effects)
@@ -169,6 +169,8 @@ def _what_to_expect(effects: Sequence[Effect]) -> list[Step]:
         if seconds
         else "at once, under the same load"
     )
+    if seconds and prewarmed:
+        when += f", or sooner if {prewarm.FILE} was run"
     texts = " ".join(dict.fromkeys(effect.text for effect in effects))
     return [Step(f"What to expect, {when}: {texts}")]
 
@@ -230,18 +232,6 @@ def prove_huge_pages(facts: Facts, plan: Plan) -> list[Step]:
         return [sql_scripts.verification("This must say on, on every node.", _HUGE_PAGES_STATUS, "verify.sql")]
     pages = plan.huge_page_memory // (facts.integer("host.huge_pages.size") or 2 * MB)
     return [host.verify_pages_taken(max(int(pages * _LEAST_SHARE_TAKEN), 1))]
-
-
-def _prewarm(stage: Stage) -> list[Step]:
-    if not any(
-        each.name == "shared_buffers" and parse_size(each.proposed) >= COLD_CACHE_HURTS for each in stage.changes
-    ):
-        return []
-    text = (
-        "The buffers start empty, so expect slower queries at first. If that would hurt, load the busiest tables and "
-        "indexes with the pg_prewarm extension before letting traffic back."
-    )
-    return [Step(text)]
 
 
 def _settings(changes: Sequence[Change]) -> list[Change]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pgcaliper.export import delivery
-from pgcaliper.export.document import Block, Bullets, Charts, Column, Heading, Paragraph, Table
+from pgcaliper.export.document import Block, Bullets, Charts, Column, Conclusion, Heading, Paragraph, Table
 from pgcaliper.export.figures import difference_chart
 from pgcaliper.export.lab_tables import change_with_interval
 from pgcaliper.export.prose import capitalised, day_and_time
@@ -13,11 +13,8 @@ from pgcaliper.model.units import counted
 
 
 def what_was_delivered(difference: Difference) -> Iterator[Block]:
-    if table := delivery.delivery_table(difference):
-        yield Heading(delivery.TITLE, listed=False)
-        yield Paragraph(delivery.delivery_headline(difference.delivered), introduces=True)
-        yield table
-    yield from (Paragraph(note, quiet=True) for note in difference.load_notes)
+    """The verdict alone, for the first page."""
+    yield Conclusion(delivery.severity(difference), delivery.headline(difference), delivery.explanation(difference))
 
 
 def findings_since(difference: Difference) -> str:
@@ -30,14 +27,39 @@ def findings_since(difference: Difference) -> str:
 
 
 def before_and_after(assessment: Assessment) -> Iterator[Block]:
-    difference = assessment.since_baseline
-    if not difference:
+    yield from main_part(assessment)
+    yield from details(assessment)
+
+
+def main_part(assessment: Assessment) -> Iterator[Block]:
+    """At most a page: the verdict, the periods, the figures and where the time went."""
+    if not (difference := assessment.since_baseline):
         return
     yield from what_was_delivered(difference)
-    yield Heading("Findings", listed=False)
-    yield Paragraph(findings_since(difference), introduces=True)
+    if periods := delivery.periods_compared(difference):
+        yield Paragraph(periods, quiet=True, introduces=True)
+    if table := delivery.delivery_table(difference):
+        yield table
+    if chart := delivery.time_chart(difference):
+        yield Charts((chart,))
+    if own := delivery.own_table(difference.own_figures):
+        yield Paragraph(delivery.OWN_NOTE, f"{delivery.OWN_TITLE}.", introduces=True)
+        yield own
+    yield Paragraph(findings_since(difference))
+
+
+def details(assessment: Assessment) -> Iterator[Block]:
+    """For the appendix: the method, the other figures, and the findings, settings, facts and probes."""
+    if not (difference := assessment.since_baseline):
+        return
+    if difference.periods:
+        yield Paragraph(delivery.METHOD, "Method.")
+    if table := delivery.context_table(difference):
+        yield Heading(delivery.CONTEXT_TITLE, listed=False)
+        yield table
     states = ("Resolved", difference.resolved), ("New", difference.new), ("Remains", difference.unchanged)
     if rows := tuple((state, each.severity.word, each.title) for state, findings in states for each in findings):
+        yield Heading("Findings", listed=False)
         yield Table((Column("State", 13, "name"), Column("Priority", 13), Column("Finding", 74)), rows)
     yield from _changes("Settings that changed", "Setting", difference.settings)
     yield from _changes("Facts that changed", "Fact", difference.facts)

@@ -12,6 +12,7 @@ from pgcaliper.export.figures import difference_chart
 from pgcaliper.export.overlays import overlay_charts
 from pgcaliper.gui.charts.chart_card import ChartCard
 from pgcaliper.gui.loading import in_slices
+from pgcaliper.gui.screens.compare_own_figures import own_figures_card
 from pgcaliper.gui.screens.compare_parts import BEFORE_AND_AFTER, changes, findings, summary
 from pgcaliper.gui.screens.screen import Action, Screen
 from pgcaliper.gui.widgets import dialogs
@@ -19,7 +20,7 @@ from pgcaliper.gui.widgets.controls import Choice
 from pgcaliper.gui.widgets.layout import STRETCH, Scroller, Slot, card, column, grid, row
 from pgcaliper.gui.widgets.notices import banner, empty_state
 from pgcaliper.gui.widgets.printed_table import table_card
-from pgcaliper.gui.widgets.text import ElidedLabel, label, selectable
+from pgcaliper.gui.widgets.text import label, selectable
 from pgcaliper.gui.workspace import Workspace
 from pgcaliper.measure.compare import compare
 from pgcaliper.model.assessment import Assessment
@@ -39,12 +40,11 @@ class _Pair:
     name: str
     difference: Difference
     overlays: Sequence[LineChart] = ()
-    periods: str = ""
 
 
 def _details(difference: Difference, differences: Sequence[Difference]) -> QLayout:
     """The probes of all the comparisons share one chart, so that several kernel settings can be read side by side."""
-    table, chart = delivery.delivery_table(difference), difference_chart(differences)
+    table, chart = delivery.context_table(difference), difference_chart(differences)
     context = [
         selectable(line, "small") for line in dict.fromkeys(line for each in differences for line in each.context)
     ]
@@ -54,7 +54,7 @@ def _details(difference: Difference, differences: Sequence[Difference]) -> QLayo
     caution = "The conditions were not the same", "\n".join(difference.warnings)
     return column(
         row(*measured, *published),
-        *([table_card(delivery.TITLE, table)] if table else []),
+        *([table_card(delivery.CONTEXT_TITLE, table)] if table else []),
         grid(changed, 2),
         *([banner(Severity.WARNING, *caution)] if difference.warnings else []),
     )
@@ -70,10 +70,10 @@ class CompareScreen(Screen):
         self._pairs: Sequence[_Pair] = ()
         self._which = Choice({}, self._show_chosen)
         self._which.setAccessibleName("Comparison shown")
-        self._summary, self._findings, self._details = Slot(), Slot(), Slot()
+        self._summary, self._figures, self._findings, self._details = Slot(), Slot(), Slot(), Slot()
         self._charts: list[ChartCard] = []
-        self._chart_row, self._note = row(), ElidedLabel(role="small")
-        parts = self._which, self._summary, self._chart_row, self._findings, self._note, self._details
+        self._chart_row, self._note = row(), selectable(role="small")
+        parts = self._which, self._summary, self._chart_row, self._note, self._figures, self._findings, self._details
         self._body = Scroller(column(*parts, STRETCH))
         detail = "Observe a server before and after a change, and save each assessment."
         self._empty = empty_state("scales", "Nothing is being compared", detail)
@@ -98,10 +98,11 @@ class CompareScreen(Screen):
 
             def show(overlays: Sequence[LineChart]) -> None:
                 if difference is self._own:
-                    periods = delivery.periods_compared(baseline, assessment) if baseline else ""
-                    self._show([_Pair("", difference, overlays, periods)])
+                    self._show([_Pair("", difference, overlays)])
 
-            self.session.errands.start("", lambda _task: overlay_charts(baseline, assessment) if baseline else (), show)
+            self.session.errands.start(
+                "", lambda _task: overlay_charts(baseline, assessment, difference) if baseline else (), show
+            )
         elif self._own and not difference:
             self._show([])
         self._own = difference
@@ -128,14 +129,10 @@ class CompareScreen(Screen):
             loaded = {path: read_assessment(path) for path in paths}
             baseline, *later = sorted(loaded, key=lambda path: loaded[path].created_at)
             before = loaded[baseline]
+            differences = {path: compare(before, loaded[path]) for path in later}
             return [
-                _Pair(
-                    f"{baseline.name} → {path.name}",
-                    compare(before, loaded[path]),
-                    overlay_charts(before, loaded[path]),
-                    delivery.periods_compared(before, loaded[path]),
-                )
-                for path in later
+                _Pair(f"{baseline.name} → {path.name}", difference, overlay_charts(before, loaded[path], difference))
+                for path, difference in differences.items()
             ]
 
         self.workspace.run("Comparing", work, self._show)
@@ -156,8 +153,9 @@ class CompareScreen(Screen):
         """One part at a time, so that the window does not stall."""
         difference = pair.difference
         steps: list[Callable[[], None]] = [
-            lambda: self._summary.fill(summary(difference, pair.periods, waiting=self._awaits_samples(pair))),
+            lambda: self._summary.fill(summary(difference, waiting=self._awaits_samples(pair))),
             partial(self._show_overlays, pair),
+            lambda: self._figures.fill(self._figure_cards(pair)),
             lambda: self._findings.fill(findings(difference)),
             lambda: self._details.fill(_details(difference, [each.difference for each in pairs])),
         ]
@@ -165,6 +163,13 @@ class CompareScreen(Screen):
             if pairs is self._pairs:
                 step()
                 yield None
+
+    def _figure_cards(self, pair: _Pair) -> QLayout:
+        table, own = delivery.delivery_table(pair.difference), pair.difference.own_figures
+        cards = [table_card(delivery.TITLE, table)] if table else []
+        if own or not pair.name:
+            cards.append(own_figures_card(own, None if pair.name else self.workspace))
+        return column(*cards)
 
     def _awaits_samples(self, pair: _Pair) -> bool:
         observing = self.session.worker.busy and not self.session.worker.occupied
@@ -186,4 +191,5 @@ class CompareScreen(Screen):
             for moment in (pair.difference.before_at, pair.difference.after_at)
         )
         hint = "" if pair.name or self.session.baseline else _NO_OVERLAY
-        self._note.setText(f"Before: {before}. After: {after}. {hint}")
+        periods = delivery.periods_compared(pair.difference) or f"Before: {before}. After: {after}."
+        self._note.setText(f"{periods} {hint}".strip())

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QLayout, QWidget
+from msgspec.structs import replace
+from PySide6.QtWidgets import QFrame, QLayout
 
 from pgcaliper.export import delivery
-from pgcaliper.export.lab_tables import signed
-from pgcaliper.export.prose import capitalised
-from pgcaliper.gui.theme import SIZES, theme
 from pgcaliper.gui.widgets.controls import button
 from pgcaliper.gui.widgets.layout import STRETCH, Item, add, card, column, grid, panel, row
 from pgcaliper.gui.widgets.notices import banner
+from pgcaliper.gui.widgets.pictures import BarPicture
 from pgcaliper.gui.widgets.text import SEVERITY_LOOKS, ElidedLabel, Tone, icon, label, paragraph, pill, selectable
 from pgcaliper.model.difference import ChangedFact, Delivered, Difference
 from pgcaliper.model.findings import Finding, Severity
@@ -21,68 +18,40 @@ from pgcaliper.model.units import counted
 BEFORE_AND_AFTER = (6, 0)
 """Their places in the theme's colours: grey, then blue."""
 _MOST_TILES = 4
-_TILES_LAST = ("disk-reads", "postgres-disk-reads")
-"""These mostly repeat the cache misses."""
 
 
-class _PairOfBars(QWidget):
-    def __init__(self, before: float, after: float) -> None:
-        super().__init__()
-        self._shares = [value / (max(before, after) or 1) for value in (before, after)]
-        self.setFixedHeight(2 * SIZES["gap"])
-
-    def paintEvent(self, _event: QPaintEvent) -> None:
-        pitch = SIZES["gap"]
-        with QPainter(self) as painter:
-            for index, (share, colour) in enumerate(zip(self._shares, BEFORE_AND_AFTER, strict=True)):
-                bar = QRectF(0, index * pitch, max(share * self.width(), 2), pitch - 2)
-                painter.fillRect(bar, theme.series_colour(colour))
-
-
-def summary(difference: Difference, periods: str, *, waiting: bool) -> QLayout:
-    """The verdict and the tiles. A follow-up that is `waiting` for its first samples has neither yet."""
+def summary(difference: Difference, *, waiting: bool) -> QLayout:
+    """The verdict, the tiles and where the time went. A follow-up that is `waiting` for samples has none yet."""
     if waiting:
         return column(banner(Severity.INFO, "Observing the workload", "The comparison appears in a few seconds."))
-    figures = sorted(difference.delivered, key=lambda each: each.key in _TILES_LAST)[:_MOST_TILES]
-    tiles = [grid(map(_tile, figures), len(figures))] if figures else []
-    return column(_verdict(difference, periods), *tiles)
+    verdict = banner(delivery.severity(difference), delivery.headline(difference), delivery.explanation(difference))
+    parts: list[Item] = [verdict]
+    if figures := _tile_figures(difference):
+        parts.append(grid((_tile(each, difference) for each in figures), len(figures)))
+    if chart := delivery.time_chart(difference):
+        picture = BarPicture()
+        parts.append(card(picture, margin="gap"))
+        picture.draw(replace(chart, title=f"{chart.title}, in {chart.unit}"))
+    return column(*parts)
 
 
-def _verdict(difference: Difference, periods: str) -> QFrame:
-    counts = f"{counted(len(difference.resolved), 'finding')} resolved, {len(difference.new)} new"
-    time = next((each for each in difference.delivered if each.key == "time"), None)
-    tone = _tone(time) if time else "neutral"
-    if not time or not time.before:
-        headline = counts
-    elif time.kept == "too early to tell":
-        headline = f"It is too early to tell whether average latency changed. {counts}"
-    elif tone == "neutral":
-        headline = f"Average latency did not change. {counts}"
-    else:
-        way = "fell" if tone == "ok" else "rose"
-        headline = f"Average latency {way} by {abs(time.after / time.before - 1):.0%}. {counts}"
-    if tone == "critical" or (difference.new and tone != "ok"):
-        severity = Severity.WARNING
-    else:
-        severity = Severity.OK if tone == "ok" or difference.resolved else Severity.INFO
-    return banner(severity, headline + ".", " ".join([periods, *difference.load_notes]).strip())
+def _tile_figures(difference: Difference) -> list[Delivered]:
+    """TPS, the latency and the hit ratio, and then what a change moved."""
+    latency = difference.verdict.figure if difference.verdict else "time"
+    lead = [each for key in ("tps", latency, "hit-ratio") if (each := difference.figure(key))]
+    others = [each for each in difference.delivered if each.group == "count" or each.key == "pooler-wait"]
+    others.sort(key=lambda each: not each.attributed)
+    return [*lead, *(each for each in others if each not in lead and delivery.is_shown(each))][:_MOST_TILES]
 
 
-def _tone(figure: Delivered) -> Tone:
-    """Less is better for every figure."""
-    if not delivery.moved(figure) or figure.kept == "too early to tell":
-        return "neutral"
-    return "ok" if figure.after < figure.before else "critical"
-
-
-def _tile(figure: Delivered) -> QFrame:
-    values = " → ".join(delivery.shown(figure, value) for value in (figure.before, figure.after))
-    change = pill(signed(figure.after / figure.before) if figure.before else "New", _tone(figure))
+def _tile(figure: Delivered, difference: Difference) -> QFrame:
+    """Only a change that is attributed has a colour."""
+    tone: Tone = "neutral" if not figure.attributed else "ok" if delivery.is_better(figure) else "critical"
     return card(
         ElidedLabel(figure.label, "caption"),
-        ElidedLabel(values, "figure"),
-        _PairOfBars(figure.before, figure.after),
-        row(change, (ElidedLabel(capitalised(figure.kept or ""), "small"), 1)),
+        ElidedLabel(f"{figure.show(figure.before)} → {figure.show(figure.after)}", "figure"),
+        row(pill(delivery.change(figure), tone), (ElidedLabel(delivery.interval(figure), "small"), 1)),
+        ElidedLabel(delivery.outcome(figure, difference), "small"),
         gap="tight",
         margin="gap",
     )

@@ -56,7 +56,7 @@ def _far_below_the_samples(window: Window, least: float = LEAST_COUNTED_SHARE) -
 
 
 def divided_time(window: Window) -> dict[WaitClass, Share]:
-    return with_exact_reads(time_shares(window), _counted_read_share(window))
+    return with_exact_reads(time_shares(window), counted_read_share(window))
 
 
 def _database_time(window: Window) -> Fact:
@@ -71,7 +71,7 @@ def _database_time(window: Window) -> Fact:
 def _read_share(window: Window) -> Fact:
     """A counter over a counter, or samples over samples. The two never mix, as they cover different work."""
     exact, sampled, seen = (
-        _counted_read_share(window),
+        counted_read_share(window),
         divided_time(window).get(WaitClass.READS),
         sessions_sampled(window),
     )
@@ -83,7 +83,7 @@ def _read_share(window: Window) -> Fact:
     return measured(exact, f"blk_read_time, {window.source}")
 
 
-def _counted_read_share(window: Window) -> float | None:
+def counted_read_share(window: Window) -> float | None:
     read_time, counted_time = window.mean(Series.READ_TIME), window.mean(Series.DATABASE_TIME)
     if read_time is None or not counted_time or read_time > counted_time or not counters_are_current(window):
         return None
