@@ -19,7 +19,7 @@ from tests.support.postgres import Server, tools
 from tests.support.recording import collecting
 
 WEEK = 7 * 8640
-_PEAK_MEMORY = """
+PEAK_MEMORY = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
@@ -82,7 +82,7 @@ def week_of_recording():
         command = [
             sys.executable,
             "-c",
-            _PEAK_MEMORY,
+            PEAK_MEMORY,
             sys.executable,
             "-m",
             "pgcaliper",

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from pgcaliper.advise.evidence import with_evidence
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.unresolved import allowing_for_unresolved
 from pgcaliper.model.effects import NO_MEASURABLE_GAIN, Effect
@@ -36,6 +37,8 @@ class Check:
     """The PostgreSQL settings that it owns. Only these can be planned or pinned, and a pin is listed under it."""
     effect: Callable[[Sizing, Change], Effect] = lambda _sizing, _change: NO_MEASURABLE_GAIN
     """What one of its changes, or a pin on one of its settings, is expected to do."""
+    evidence: tuple[Callable[[Sizing], Finding | None], ...] = ()
+    """What else speaks to its question, such as the logs. It outranks what `examine` works out."""
     rests_on: tuple[str, ...] = ()
     """The settings without which it cannot pass, where no default may stand for them."""
 
@@ -57,9 +60,13 @@ class Check:
 
     def finding(self, sizing: Sizing) -> Finding:
         if title := self._out_of_scope(sizing):
-            return Finding(code=self.code, severity=Severity.NOT_APPLICABLE, title=title, topic=self.topic)
-        found = allowing_for_unresolved(self.examine(sizing), sizing.server, self.topic, self.rests_on)
-        return replace(found, topic=self.topic, sources=found.sources or self.sources)
+            found = Finding(code=self.code, severity=Severity.NOT_APPLICABLE, title=title)
+        else:
+            found = allowing_for_unresolved(self.examine(sizing), sizing.server, self.topic, self.rests_on)
+            found = replace(found, sources=found.sources or self.sources)
+        for find in self.evidence:
+            found = with_evidence(found, find(sizing))
+        return replace(found, topic=self.topic)
 
     def _out_of_scope(self, sizing: Sizing) -> str:
         server = sizing.server

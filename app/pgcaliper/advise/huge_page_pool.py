@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from pgcaliper.advise.segment import BACKGROUND_PROCESS_SLOTS, segment_size
 from pgcaliper.advise.server import Server
+from pgcaliper.model.facts import Origin
+from pgcaliper.model.logs import LogKind
 from pgcaliper.model.units import MB
 
 USUAL_HUGE_PAGE_SIZE = 2 * MB
@@ -69,7 +71,7 @@ def read_huge_page_pool(server: Server) -> HugePagePool:
     foreign = 0 if total is None or free is None else max(total - free - own, 0)
     # Only a refusal at the start explains a server that tried, and did without, beside a pool with room for it.
     had_room = ((total or 0) - foreign) * page_size >= (reported or estimate)
-    refused = had_room and server.shown("huge_pages") == "try" and facts.flag("server.huge_pages_in_use") is False
+    refused = had_room and server.shown("huge_pages") == "try" and runs_on_ordinary_pages(server)
     return HugePagePool(
         page_size=page_size,
         size_known=bool(asked_size or default_size) or facts.text("host.arch") == "x86",
@@ -78,8 +80,18 @@ def read_huge_page_pool(server: Server) -> HugePagePool:
         foreign=foreign,
         in_use=in_use,
         limit=limit,
-        falls_back_safely=bool(facts.flag("host.huge_pages.limit_on_reservation")) or refused,
+        falls_back_safely=(bool(facts.flag("host.huge_pages.limit_on_reservation")) or refused)
+        and not facts.logs.current(LogKind.BUS_ERROR, LogKind.BUS_ERROR_EXIT),
     )
+
+
+def runs_on_ordinary_pages(server: Server) -> bool:
+    """A pool that is all free shows this only if the server is running. One that never starts leaves it free too."""
+    facts = server.facts
+    running = facts.known("server.uptime") or facts.integer("server.connections.total")
+    only_inferred = facts["server.huge_pages_in_use"].origin is Origin.INFERRED and not running
+    crashes = facts.logs.current(LogKind.BUS_ERROR, LogKind.BUS_ERROR_EXIT)
+    return facts.flag("server.huge_pages_in_use") is False and not only_inferred and not crashes
 
 
 def on_system_v(server: Server) -> bool:
@@ -93,7 +105,13 @@ def _in_use(server: Server, segment: float, pool: int | None) -> bool | None:
         return False
     seen = facts.flag("server.huge_pages_in_use")
     if mode == "on":
-        return bool(seen) or pool is None or pool >= segment
+        if facts.logs.current(LogKind.SEGMENT_REFUSED):
+            return False
+        # A text's huge_pages = on may come from a server that does not start.
+        started = seen and (
+            facts.known("server.uptime") or facts["server.huge_pages_in_use"].origin is not Origin.INFERRED
+        )
+        return bool(started) or pool is None or pool >= segment
     if seen is not None:
         return seen
     if server.platform.sizes_buffers:

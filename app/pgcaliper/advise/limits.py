@@ -6,9 +6,14 @@ from enum import Enum, auto
 from pgcaliper.advise.budget import BACKEND_PAGE_TABLES, FREE_MEMORY_SHARE, Configuration, Ledger
 from pgcaliper.advise.commit_limit import CommitLimit
 from pgcaliper.advise.server import Server
+from pgcaliper.model.logs import LogKind
 from pgcaliper.model.units import MB
 
 CONTAINER_DEV_SHM = 64 * MB
+BUFFERS_ON_32_BITS = 1536 * MB
+BUFFERS_ON_32_BIT_WINDOWS = 512 * MB
+WORKING_MEMORY_ON_32_BITS = 256 * MB
+"""A process has 3 GB of addresses, or 2 GB on Windows, and the shared segment needs one unbroken range of them."""
 
 
 class Limit(Enum):
@@ -19,12 +24,14 @@ class Limit(Enum):
     OVERCOMMIT = auto()
     DEV_SHM = auto()
     SHORTAGE = auto()
+    ADDRESS_SPACE = auto()
 
 
 def limits_exceeded(ledger: Ledger, config: Configuration) -> list[Limit]:
     """The limits that this configuration's increases go past. What the server does already is not held against it."""
     server, now = ledger.server, ledger.now
     changed = {name: size for name, size in _sizes(config).items() if size != _sizes(now)[name]}
+    raised = {name: size for name, size in changed.items() if size > _sizes(now)[name]}
     more_buffers = config.buffers > now.buffers
     more_working_memory = config.work_mem > now.work_mem or config.maintenance_work_mem > now.maintenance_work_mem
     more_working_memory |= ledger.role_memory(config) > 0
@@ -32,6 +39,7 @@ def limits_exceeded(ledger: Ledger, config: Configuration) -> list[Limit]:
     exceeded = {
         Limit.BUDGET: more and not has_headroom(ledger, config),
         Limit.SHORTAGE: more and short_of_memory(server),
+        Limit.ADDRESS_SPACE: not all(fits_address_space(server, name, size) for name, size in raised.items()),
         Limit.PAGE_TABLES: more_buffers and not page_tables_allow(ledger, config),
         Limit.HUGE_PAGE_POOL: more_buffers and config.huge_pages and exceeds_cgroup_limit(ledger, config),
         Limit.PROVIDER: not all(_within_bounds(server, name, size) for name, size in changed.items()),
@@ -43,7 +51,20 @@ def limits_exceeded(ledger: Ledger, config: Configuration) -> list[Limit]:
 
 def short_of_memory(server: Server) -> bool:
     """A shortage that the kernel reports overrides the budget, which must have missed something."""
-    return bool(server.recent_kills or server.stalls_on_memory or server.exhausted)
+    logs = server.facts.logs
+    # With huge_pages = on, a failed start shows a lack of huge pages, and not of memory.
+    refused = logs.current(LogKind.OUT_OF_MEMORY) or (
+        logs.current(LogKind.SEGMENT_REFUSED) and server.shown("huge_pages") != "on"
+    )
+    return bool(server.recent_kills or server.stalls_on_memory or server.exhausted or refused)
+
+
+def fits_address_space(server: Server, name: str, size: int) -> bool:
+    if server.facts.integer("server.bits") != 32:
+        return True
+    if name != "shared_buffers":
+        return size <= WORKING_MEMORY_ON_32_BITS
+    return size <= (BUFFERS_ON_32_BIT_WINDOWS if server.facts.text("host.os") == "windows" else BUFFERS_ON_32_BITS)
 
 
 def _sizes(config: Configuration) -> dict[str, int]:
@@ -79,6 +100,8 @@ def exceeds_cgroup_limit(ledger: Ledger, config: Configuration) -> bool:
 
 def dev_shm_room(server: Server) -> float:
     """The size of /dev/shm. Where it was not seen, a container is taken to have its default."""
+    if server.facts.logs.current(LogKind.DEV_SHM_FULL):
+        return 0
     if (size := server.facts.integer("host.memory.dev_shm")) is not None:
         return size
     # CloudNativePG mounts a memory-backed volume there.

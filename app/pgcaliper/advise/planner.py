@@ -111,6 +111,8 @@ def _limit_warnings(sizing: Sizing) -> Iterator[str]:
         yield f"The {pinned} values leave only {human_size(budget.os_cache)} spare at the expected peak."
     if Limit.SHORTAGE in exceeded:
         yield f"The {pinned} values take more memory, on a server that is running out of it already."
+    if Limit.ADDRESS_SPACE in exceeded:
+        yield f"The {pinned} values may not fit the address space of a 32-bit build, so the server may not start."
     if Limit.OVERCOMMIT in exceeded:
         yield f"The {pinned} values need more than strict overcommit can grant, so the server may not start."
     if Limit.DEV_SHM in exceeded:

@@ -220,9 +220,22 @@ class Server:
         """At the expected peak."""
         total = self.facts.integer("server.connections.total")
         if total is None:
-            guess = min(int(self.amount("max_connections")), UNSTATED_CONNECTIONS)
+            pooled = self.facts.pooler or self.facts.flag("server.behind_pooler")
+            guess = min(
+                int(self.amount("max_connections")),
+                (not pooled and self.application_connections) or UNSTATED_CONNECTIONS,
+            )
             total = max(guess, self.facts.integer("server.connections.active") or 0)
         return max(total, 1)
+
+    @property
+    def application_instances(self) -> int:
+        return self.facts.integer("application.instances") or 1
+
+    @property
+    def application_connections(self) -> int:
+        """What the application's own pools can open together; zero if that is unknown."""
+        return self.application_instances * (self.facts.integer("application.pool_size") or 0)
 
     @cached_property
     def active(self) -> int:

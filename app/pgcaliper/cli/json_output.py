@@ -13,6 +13,7 @@ from pgcaliper.model.diagnosis import Consumer
 from pgcaliper.model.difference import Difference
 from pgcaliper.model.effects import Effect
 from pgcaliper.model.experiments import Experiment
+from pgcaliper.model.logs import LogEvidence
 from pgcaliper.model.outlook import Outlook
 from pgcaliper.model.plan import Plan
 from pgcaliper.model.scenario import ScenarioResult
@@ -72,6 +73,7 @@ def assessment_json(assessment: Assessment) -> Json:
         "probes": _each(assessment.probes, *_PROBE),
         "skipped_probes": _each(assessment.skipped_probes, "name", "reason"),
         "diagnosis": _diagnosis(assessment),
+        "logs": _logs(assessment.facts.logs),
         "capacity": capacity_json(assessment.advice.capacity if assessment.advice else None),
         "planned_capacity": capacity_json(assessment.advice.planned_capacity if assessment.advice else None),
         "scenarios": scenarios_json(assessment),
@@ -86,6 +88,14 @@ def assessment_json(assessment: Assessment) -> Json:
         "since_baseline": assessment.since_baseline and difference_json(assessment.since_baseline),
         "effects": {name: _effect(effect) for name, effect in plan.effects.items()},
     }
+
+
+def _logs(logs: LogEvidence) -> list[Json]:
+    return [
+        _fields(each, "kind", "count", "first", "last", "mean", "largest")
+        | {"outdated": each.kind in logs.outdated, "episodes": _each(each.episodes, "start", "end", "count")}
+        for each in logs.messages
+    ]
 
 
 def _plan(plan: Plan) -> Json:

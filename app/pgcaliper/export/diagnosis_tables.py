@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from pgcaliper.export.document import Column, Table
+from pgcaliper.export.log_tables import IN_THE_LOGS, log_table, logged_events, logged_text
 from pgcaliper.model.activity import Blocker, Client
 from pgcaliper.model.diagnosis import Consumer, Event, LoadProfile
 from pgcaliper.model.facts import Facts
@@ -30,8 +31,8 @@ def diagnosis_tables(facts: Facts) -> dict[str, Table]:
             "Database time by query id": _consumers(profile.queries[:MOST_QUERIES]),
             "Spills by application": _writers(profile.spills, _SPILLS_NEED),
             "WAL by application": _writers(profile.wal, _WAL_NEEDS),
-            TIMELINE: _timeline(profile.timeline),
         }
+    tables |= {TIMELINE: timeline_table(facts), IN_THE_LOGS: log_table(facts.logs)}
     return {title: table for title, table in tables.items() if table.rows}
 
 
@@ -101,21 +102,44 @@ def _blockers(blockers: Iterable[Blocker]) -> Table:
     return Table((*names, *numbers), rows)
 
 
-def _timeline(events: tuple[Event, ...]) -> Table:
-    span = events[-1].end - events[0].start if events else 0
+def timeline_events(facts: Facts) -> list[Event]:
+    """Of the observation and the logs together."""
+    observed = facts.profile.timeline if facts.profile else ()
+    return sorted((*observed, *logged_events(facts.logs)), key=lambda event: event.start)
+
+
+def timeline_table(facts: Facts) -> Table:
+    events = timeline_events(facts)
+    span = max(each.end for each in events) - events[0].start if events else 0
     pattern = "%a %H:%M" if span > DAY / 2 else "%H:%M" if span > 2 * HOUR else "%H:%M:%S"
 
     def when(event: Event) -> str:
-        ends = (f"{datetime.fromtimestamp(time, UTC):{pattern}}" for time in (event.start, event.end))
-        return " to ".join(dict.fromkeys(ends))
+        start, end = (datetime.fromtimestamp(time, UTC) for time in (event.start, event.end))
+        if not facts.logs.messages:
+            return " to ".join(dict.fromkeys(f"{time:{pattern}}" for time in (start, end)))
+        # A log can be of any date.
+        until = f"{end:%H:%M:%S}" if end.date() == start.date() else f"{end:%Y-%m-%d %H:%M:%S}"
+        return f"{start:%Y-%m-%d %H:%M:%S}" + (f" to {until}" if int(event.end) > int(event.start) else "")
 
-    rows = tuple((when(each), event_text(each), _held_connections(each), _held_time(each)) for each in events)
-    columns = Column("When (UTC)", 20, "name"), Column("What", 36), Column("Most connections", 22)
-    return Table((*columns, Column("Most database time", 22)), rows)
+    heading = "When" if facts.logs.zone_assumed else "When (UTC)"
+    if not facts.profile:
+        rows = ((when(each), event_text(each)) for each in events)
+        return Table((Column(heading, 40, "name"), Column("What", 60)), tuple(rows))
+    return Table(
+        (
+            Column(heading, 20, "name"),
+            Column("What", 36),
+            Column("Most connections", 22),
+            Column("Most database time", 22),
+        ),
+        tuple((when(each), event_text(each), _held_connections(each), _held_time(each)) for each in events),
+    )
 
 
 def event_text(event: Event) -> str:
     count = round(event.size)
+    if event.logged:
+        return f"Logged: {logged_text(event.logged, count)}"
     if most := event.most_spilled:
         return f"{human_size(event.size)} written to temporary files, {percent(most.share)} by {most.client.label}"
     if spike := event.spike:

@@ -23,6 +23,7 @@ from pgcaliper.model.findings import Decision, Finding
 from pgcaliper.model.fleet import Failover
 from pgcaliper.model.forecast import Forecast, Relation
 from pgcaliper.model.hazards import HazardSources
+from pgcaliper.model.logs import Log
 from pgcaliper.model.observation import Marker, Observation
 from pgcaliper.model.outlook import Outlook
 from pgcaliper.model.plan import Advice, Change, Plan, Pooler, Stage
@@ -144,6 +145,7 @@ RULES: dict[type[Struct], dict[str, FieldPolicy]] = {
     JournalEntry: {"text": JOURNAL},
     Line: {"label": WORDING},
     LineChart: _all(WORDING, "title x_label y_label"),
+    Log: {"version": CODE},
     Marker: {"text": QUOTING},
     Observation: {"series": WORDING, "notes": QUOTING, "pages": DROPPED},
     Outlook: {"other_memory": WORDING},

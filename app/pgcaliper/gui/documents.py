@@ -153,6 +153,10 @@ def open_any(workspace: Workspace, paths: Sequence[Path]) -> None:
     assessments = [path for path in paths if path.suffix.lower() == ".pgcal"]
     others = [path for path in paths if path not in assessments]
     captures = [path for path in others if path.suffix.lower() in _ARCHIVE_SUFFIXES]
+    if captures[1:]:
+        from pgcaliper.workflows.logs import is_log_file
+
+        captures = [path for path in captures if not is_log_file(path)]
     groups = [others]
     if captures[1:]:
         groups = [*([path] for path in captures), [path for path in others if path not in captures]]

@@ -14,6 +14,7 @@ from pgcaliper.gui import documents
 from pgcaliper.gui.connecting import follow_up
 from pgcaliper.gui.demo import start_demo
 from pgcaliper.gui.desk import Desk
+from pgcaliper.gui.logs import offer_to_add_logs
 from pgcaliper.gui.manual import Manual
 from pgcaliper.gui.naming import rename_server
 from pgcaliper.gui.remote_clients import offer_collector, paste_text
@@ -105,6 +106,7 @@ def _file_menu(menu: QMenu, workspace: Workspace) -> None:
     need_assessment = (
         add("&Save", documents.save, Keys.Save),
         add("Save &as…", documents.save_as, "Ctrl+Shift+S"),
+        add("Add lo&gs…", offer_to_add_logs),
         add("Follow &up", follow_up),
         add("Re&name the server…", rename_server, "F2"),
         add("&Close", documents.close, "Ctrl+W"),

@@ -29,6 +29,9 @@ _BOUNDS = {
     "host.numa_nodes": (1, 4096),
     "host.vm.overcommit_memory": (0, 2),
     "host.vm.swappiness": (0, 200),
+    "server.bits": (32, 64),
+    "application.instances": (1, 10**6),
+    "application.pool_size": (1, 10**6),
     "server.connections.total": (0, 262143),
     "server.connections.active": (0, 262143),
     "server.connections.idle_in_transaction": (0, 262143),
@@ -154,6 +157,8 @@ def _bounded(entry: Term, value: Value) -> Value:
     low, high = _BOUNDS.get(entry.key, (0, LARGEST_SIZE if entry.unit.in_bytes else LARGEST_NUMBER))
     if not low <= value <= high:
         raise ValueError(f"{entry.show(value)} is outside its range, {entry.show(low)} to {entry.show(high)}")
+    if entry.key == "server.bits" and value not in (32, 64):
+        raise ValueError("a build has 32 or 64 bits")
     if entry.key in _POWERS_OF_TWO and int(value).bit_count() != 1:
         raise ValueError(f"no machine has pages of {human_size(value)}")
     return value

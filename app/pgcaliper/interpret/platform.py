@@ -43,3 +43,10 @@ def platform(answers: Rows, *, host_seen: bool = False) -> Fact:
 def operating_system(banner: str) -> str | None:
     """From the text of version()."""
     return next((name for name, pattern in _SYSTEMS.items() if re.search(pattern, banner, re.IGNORECASE)), None)
+
+
+def build_bits(banner: str) -> int | None:
+    """From the text of version(), which may be cut short before its last words."""
+    if match := re.search(r"\b(32|64)-bit", banner):
+        return int(match[1])
+    return 32 if re.search(r" on (?:i[3-6]86|arm(?:v[5-8]l)?)-", banner) else None

@@ -1,7 +1,7 @@
 """What the server says about itself."""
 
 from pgcaliper.interpret import rows
-from pgcaliper.interpret.platform import platform
+from pgcaliper.interpret.platform import build_bits, platform
 from pgcaliper.interpret.rows import SessionRow, unanswered
 from pgcaliper.model.facts import Fact, Facts, measured, unknown
 from pgcaliper.model.snapshot import Snapshot
@@ -31,6 +31,7 @@ def server_facts(snapshot: Snapshot, session: SessionRow, settings: Facts) -> di
         "server.data_size": _data_size(snapshot),
         "server.shared_memory": shared_memory(settings),
         "server.undisturbed": _undisturbed(snapshot),
+        **({"server.bits": measured(bits, "version()")} if (bits := build_bits(session.banner)) else {}),
         **_lag(snapshot),
         **_compression_methods(snapshot),
     }

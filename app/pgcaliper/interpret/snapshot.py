@@ -35,6 +35,7 @@ _ONLY_WHERE_PRESENT = (
     "host.debugfs.",
     "host.storage.raid",
     "host.storage.tablespace_class",
+    "server.bits",
     "server.from_text",
     "server.own_",
     "server.replay_",

@@ -12,6 +12,7 @@ from pgcaliper.model.experiments import Experiment
 from pgcaliper.model.facts import Fact, Facts, Value
 from pgcaliper.model.findings import Decision, Finding
 from pgcaliper.model.forecast import Forecast
+from pgcaliper.model.logs import Log
 from pgcaliper.model.observation import Observation, TimeRange
 from pgcaliper.model.plan import Advice
 from pgcaliper.model.pooler import PoolerActivity
@@ -61,6 +62,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
     profile: LoadProfile | None = None
     forecast: Forecast | None = None
     """For the same time range of the observation as `observed`."""
+    logs: tuple[Log, ...] = ()
     probes: tuple[ProbeResult, ...] = ()
     skipped_probes: tuple[SkippedProbe, ...] = ()
     experiments: tuple[Experiment, ...] = ()

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pgcaliper.model.activity import Blocker, Client, Connections, WaitClass
 from pgcaliper.model.checkpoints import CheckpointPattern, CheckpointSpike
+from pgcaliper.model.logs import LogKind
 from pgcaliper.model.pooler import PoolName
 from pgcaliper.model.writers import SpillingRole, Writer, Writers
 
@@ -46,11 +47,11 @@ class WaitEvent(Struct, frozen=True):
 
 
 EventKind = Literal["peak", "connection-limit", "connection-peak", "blocking", "pool-queue", "batch", "spills",
-                    "checkpoints", "checkpoint-spike", "restart"]  # fmt: skip
+                    "checkpoints", "checkpoint-spike", "restart", "logged"]  # fmt: skip
 
 
 class Event(Struct, frozen=True, kw_only=True):
-    """Something that happened in the observed period. Times are in seconds since the epoch."""
+    """Something that happened in the observed period or in a log. Times are in seconds since the epoch."""
 
     kind: EventKind
     start: float
@@ -63,6 +64,8 @@ class Event(Struct, frozen=True, kw_only=True):
     blocker: Blocker | None = None
     most_spilled: Writer | None = None
     spike: CheckpointSpike | None = None
+    logged: LogKind | None = None
+    """For an event from the logs, whose size is the number of messages."""
 
 
 class PoolDemand(Struct, frozen=True):

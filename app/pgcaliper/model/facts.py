@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pgcaliper.model.activity import Blocker
 from pgcaliper.model.diagnosis import LoadProfile
 from pgcaliper.model.hazards import HazardSources
+from pgcaliper.model.logs import LogEvidence
 from pgcaliper.model.platforms import Platform, platform_of
 from pgcaliper.model.pooler import ConnectionGroup, ExistingPooler
 from pgcaliper.model.units import Unit, parse_size
@@ -95,6 +96,7 @@ class Facts(Struct, frozen=True):
     """At the inspection."""
     profile: LoadProfile | None = None
     hazard_sources: HazardSources = HazardSources()
+    logs: LogEvidence = LogEvidence()
     without_default: tuple[str, ...] = ()
     """The keys of facts that no default may stand for: a line about them was not read, or a provider sets them."""
 

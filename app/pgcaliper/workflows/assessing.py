@@ -11,6 +11,7 @@ from pgcaliper.advise.capacity.scenarios import evaluate
 from pgcaliper.advise.server import Server
 from pgcaliper.interpret.assumptions import with_entered
 from pgcaliper.interpret.identity import identify
+from pgcaliper.interpret.logs import with_log_facts
 from pgcaliper.interpret.pooler.facts import with_pooler_activity
 from pgcaliper.interpret.probes import observed_storage_class, probed_facts
 from pgcaliper.interpret.snapshot import interpret
@@ -66,6 +67,9 @@ def server_of(assessment: Assessment) -> Server:
 
 def with_current_advice(assessment: Assessment) -> Assessment:
     facts = with_entered(measured_facts(assessment), assessment.entered)
+    inspected = assessment.collected.known("server.privileges")
+    inspected_at = assessment.snapshot.taken_at if assessment.snapshot else assessment.created_at
+    facts = with_log_facts(facts, assessment.logs, inspected_at.timestamp() if inspected else None)
     advice = advise(
         facts,
         pins=assessment.pins,

@@ -8,6 +8,7 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from pgcaliper.collect.capture import read_capture
+from pgcaliper.collect.logs.sources import LogSources
 from pgcaliper.collect.recording import is_recording, read_recording
 from pgcaliper.collect.ticket.reading import read_texts
 from pgcaliper.collect.ticket.text import SourceText, file_name
@@ -20,6 +21,7 @@ from pgcaliper.model.task import Task
 from pgcaliper.model.units import MB, human_size
 from pgcaliper.store.assessments import is_assessment
 from pgcaliper.workflows.assessing import with_entries, with_snapshot
+from pgcaliper.workflows.logs import STANDARD_INPUT, PipedLog, opened_logs, piped_log
 
 __all__ = ["SourceText", "piped_text", "recognised", "still_needed", "with_sources"]
 
@@ -46,9 +48,11 @@ _NEEDS_OF_OWN_HOST = {
 }
 
 
-def with_sources(assessment: Assessment, sources: Sequence[Path | SourceText], task: Task) -> Assessment:
+def with_sources(assessment: Assessment, sources: Sequence[Path | SourceText | PipedLog], task: Task) -> Assessment:
     """A description among them gives entered facts, under those that the assessment has already."""
-    opened = [_text_in(each) or each if isinstance(each, Path) else each for each in dict.fromkeys(sources)]
+    logs = LogSources()
+    others = opened_logs(dict.fromkeys(sources), logs, task)
+    opened = [_text_in(each) or each if isinstance(each, Path) else each for each in others]
     captures = [each for each in opened if isinstance(each, Path)]
     texts = [each for each in opened if isinstance(each, SourceText)]
     if len(captures) > 1:
@@ -65,16 +69,18 @@ def with_sources(assessment: Assessment, sources: Sequence[Path | SourceText], t
         snapshot, observation = recording.snapshot, recording.observation
     elif captures:
         snapshot = read_capture(captures[0], task)
-    if texts:
-        from_text = read_texts(texts, task, major_version(str(assessment.entered.get("server.version", ""))))
+    if texts or logs.logs:
+        from_text = read_texts(texts, task, major_version(str(assessment.entered.get("server.version", ""))), logs)
         snapshot = _filled_in(snapshot, from_text) if snapshot else from_text
+    assessment = replace(assessment, logs=tuple(dict.fromkeys((*assessment.logs, *logs.logs))))
     if observation and observation.times:
         assessment = replace(assessment, observation=observation)
     return with_snapshot(assessment, snapshot) if snapshot else assessment
 
 
-def piped_text(stream: BinaryIO) -> SourceText:
-    return _text("standard input", stream.read(LARGEST_TEXT + 1))
+def piped_text(stream: BinaryIO) -> SourceText | PipedLog:
+    beginning = stream.read(LARGEST_TEXT + 1)
+    return piped_log(beginning, stream) or _text(STANDARD_INPUT, beginning)
 
 
 def recognised(assessment: Assessment) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from pgcaliper.advise import diagnosis as rules
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import bottleneck_wording as words
+from pgcaliper.advise.checks import logged_load
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import capital, observation_caveat, sentences, unknown_finding, with_caveats
 from pgcaliper.model.activity import WaitClass
@@ -194,7 +195,10 @@ CHECK = Check(
         "unless blocked sessions cause them.",
         f"Critical when connections are refused, or {rules.NEARLY_ALL:.0%} of database time is blocked. Without an "
         f"observation, a lock wait of {rules.LONG_BLOCK} seconds at the inspection is reported.",
+        f"A warning also when the logs show a deadlock, {logged_load.MANY_LOCK_WAITS} waits for locks, or one of "
+        f"{rules.LONG_BLOCK} seconds.",
     ),
     (sources.MANUAL_STATISTICS,),
     examine,
+    evidence=(logged_load.lock_waits,),
 )

@@ -5,6 +5,7 @@ from functools import partial
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import checkpoints_images as words
+from pgcaliper.advise.checks import logged_load
 from pgcaliper.advise.sizing import checkpoints as rule
 from pgcaliper.advise.sizing import checkpoints_images as images
 from pgcaliper.advise.sizing.result import Sizing
@@ -113,7 +114,7 @@ def examine(sizing: Sizing) -> Finding:
             "workload.wal_per_second",
         )
     rate, early = (
-        sizing.facts.number("workload.wal_per_second") or 0,
+        rule.peak_wal_rate(sizing) or 0,
         sizing.facts.integer("workload.requested_checkpoints"),
     )
     seen = sentences(
@@ -197,7 +198,7 @@ def _action(sizing: Sizing, needed: float) -> str:
 
 
 def _arithmetic(sizing: Sizing) -> str:
-    rate, interval = images.wal_rate(sizing), rule.planned_timeout(sizing)
+    rate, interval = rule.peak_wal_rate(sizing) or 0, rule.planned_timeout(sizing)
     needed = rule.wal_needed(sizing, interval) or 0
     return (
         f"{human_size(rate)} a second × {human_duration(interval)} between checkpoints × "
@@ -222,6 +223,8 @@ CHECK = Check(
         f"With no observation, a large rise in shared_buffers takes a default max_wal_size to "
         f"{human_size(rule.WITH_LARGE_BUFFERS)}. Either change brings a low checkpoint_completion_target to "
         f"{rule.COMPLETION_TARGET}.",
+        "The logs give a rate of WAL too: from the distance between checkpoints, or else from how often WAL forced "
+        "one. The higher of that and the observed rate counts.",
     ),
     (sources.MANUAL_WAL,),
     examine,
@@ -229,4 +232,5 @@ CHECK = Check(
     settings=("wal_compression", "checkpoint_timeout", "max_wal_size", "checkpoint_completion_target"),
     effect=effect,
     rests_on=("max_wal_size",),
+    evidence=(logged_load.early_checkpoints,),
 )

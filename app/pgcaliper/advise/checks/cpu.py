@@ -5,6 +5,7 @@ from functools import partial
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.server import SATURATED
+from pgcaliper.advise.sizing.existing_pools import active_sessions_could_fill_cpus
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import observation_caveat, sentences, unknown_finding, with_caveats
 from pgcaliper.model.findings import CheckCode, Finding, Severity
@@ -69,6 +70,13 @@ def examine(sizing: Sizing) -> Finding:
         if steal >= NOTABLE_STEAL
         else ""
     )
+    if running is None and own is None and not active_sessions_could_fill_cpus(server):
+        return judged(
+            severity=Severity.WARNING,
+            title="The CPUs are saturated, but few of PostgreSQL's sessions are active",
+            meaning="So few sessions cannot keep these CPUs busy, unless they run parallel queries.",
+            action=sentences(steal_advice, "Find the processes that use the CPU, as with top, before adding any."),
+        )
     # Under a quota the server can be short of CPU on a host that is not.
     if own is not None and mostly_others and (busy or 0) + steal >= SATURATED:
         return judged(

@@ -5,7 +5,8 @@ from functools import partial
 
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
-from pgcaliper.advise.limits import CONTAINER_DEV_SHM, dev_shm_for_joins, dev_shm_for_maintenance
+from pgcaliper.advise.checks import logged_memory
+from pgcaliper.advise.limits import CONTAINER_DEV_SHM, dev_shm_for_joins, dev_shm_for_maintenance, dev_shm_needed
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.sizing.rounding import round_size
 from pgcaliper.advise.wording import no_server, peak_caveat, sentences, unread_host, with_caveats
@@ -25,8 +26,10 @@ _finding = partial(Finding, code=CODE, meaning=EXPLANATION)
 def examine(sizing: Sizing) -> Finding:
     if not sizing.server.has_server:
         return no_server(CODE, "The room for parallel queries depends on PostgreSQL's settings")
-    joins = dev_shm_for_joins(sizing.ledger, sizing.planned)
-    maintenance = dev_shm_for_maintenance(sizing.ledger, sizing.planned)
+    # The plan may lower working memory, but today's is what fills /dev/shm until then.
+    configs = sizing.now, sizing.planned
+    joins = max(dev_shm_for_joins(sizing.ledger, config) for config in configs)
+    maintenance = max(dev_shm_for_maintenance(sizing.ledger, config) for config in configs)
     needed, size = joins + maintenance, sizing.facts.integer("host.memory.dev_shm")
     if not needed:
         return Finding(code=CODE, severity=Severity.NOT_APPLICABLE, title="No parallel work uses /dev/shm here")
@@ -48,13 +51,19 @@ def examine(sizing: Sizing) -> Finding:
     if needed <= size and size > CONTAINER_DEV_SHM:
         finding = judged(severity=Severity.OK, title="Parallel work has room in /dev/shm", action="Nothing to do.")
         return with_caveats(finding, peak_caveat(sizing.server))
-    enough = human_size(round_size(max(2 * joins + maintenance * MARGIN, 4 * CONTAINER_DEV_SHM), math.ceil))
+    plan_fits = size > CONTAINER_DEV_SHM and dev_shm_needed(sizing.ledger, sizing.planned) <= size
+    sized_for = sizing.now if plan_fits else sizing.planned
+    wanted = (
+        2 * dev_shm_for_joins(sizing.ledger, sized_for) + dev_shm_for_maintenance(sizing.ledger, sized_for) * MARGIN
+    )
+    enough = human_size(round_size(max(wanted, 4 * CONTAINER_DEV_SHM), math.ceil))
     how = "--shm-size in Docker, a memory-backed volume in Kubernetes, or the size option of its mount"
     return judged(
         severity=Severity.WARNING,
         title=f"Parallel work can run out of {human_size(size)} of /dev/shm",
         action=sentences(
             f"Give /dev/shm at least {enough}: {how}.",
+            "Lowering working memory, as the plan does, is enough too." if plan_fits else "",
             "Until then, run VACUUM and index builds with max_parallel_maintenance_workers at 0."
             if maintenance >= size
             else "",
@@ -69,10 +78,13 @@ CHECK = Check(
     EXPLANATION,
     (
         f"A warning when /dev/shm is {human_size(CONTAINER_DEV_SHM)} or less, or smaller than maintenance_work_mem "
-        "plus the hash memory of the parallel workers and their leaders at the expected peak.",
+        "plus the hash memory of the parallel workers and their leaders at the expected peak, today or as "
+        "planned.",
+        "Critical when the logs show a failure to resize shared memory. No working memory rises then.",
     ),
     (sources.MANUAL_RESOURCES,),
     examine,
     scope="own-kernel",
     rests_on=("work_mem", "maintenance_work_mem"),
+    evidence=(logged_memory.full_dev_shm,),
 )

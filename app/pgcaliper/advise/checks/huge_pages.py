@@ -6,6 +6,7 @@ from functools import partial
 
 from pgcaliper.advise import lab, sources
 from pgcaliper.advise.check import Check
+from pgcaliper.advise.checks import logged_memory
 from pgcaliper.advise.checks.huge_pages_cgroup import fell_back, forbidden
 from pgcaliper.advise.checks.huge_pages_wording import pool_state, why_called_for
 from pgcaliper.advise.effects import on_page_tables
@@ -319,6 +320,8 @@ CHECK = Check(
         "A warning when try has silently fallen back beside a pool, or when more than "
         f"{human_size(SURPLUS_SIZE)} plus {SURPLUS_SHARE:.0%} of the segment is unused. Idle pages are released only "
         "on a host that is this server's own.",
+        "Critical when the logs show a bus error, or a start that failed with huge_pages = on. A fallback counts as "
+        "safe only where the server was seen to run.",
     ),
     (sources.MANUAL_KERNEL, sources.KERNEL_HUGE_PAGES),
     examine,
@@ -327,4 +330,5 @@ CHECK = Check(
     settings=("huge_pages",),
     effect=effect,
     rests_on=("shared_buffers",),
+    evidence=(logged_memory.failed_start_on_huge_pages, logged_memory.bus_errors),
 )

@@ -5,9 +5,11 @@ from functools import partial
 
 from pgcaliper.advise.budget import Configuration
 from pgcaliper.advise.checks.huge_pages_wording import pool_state, why_called_for
+from pgcaliper.advise.huge_page_pool import runs_on_ordinary_pages
 from pgcaliper.advise.limits import exceeds_cgroup_limit
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
+from pgcaliper.model.facts import Origin
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.units import MB, human_size
 
@@ -16,7 +18,7 @@ _finding = partial(Finding, code=CheckCode.HUGE_PAGES)
 
 def forbidden(sizing: Sizing) -> Finding:
     pool = sizing.ledger.page_pool
-    does_without = sizing.facts.flag("server.huge_pages_in_use") is False and sizing.server.shown("huge_pages") == "try"
+    does_without = runs_on_ordinary_pages(sizing.server) and sizing.server.shown("huge_pages") == "try"
     exposed = pool.total != 0 and not does_without and exceeds_cgroup_limit(sizing.ledger, sizing.now)
     title = f"The server {'can' if exposed else 'could'} crash on huge pages that its cgroup forbids"
     meaning = (
@@ -59,6 +61,8 @@ def fell_back(sizing: Sizing) -> Finding:
 
 def _allowance(sizing: Sizing) -> str:
     limit = sizing.ledger.page_pool.limit
+    if sizing.facts["host.huge_pages.limit"].origin is Origin.INFERRED and sizing.facts.logs.messages:
+        return "The cgroup's limit on huge pages was not seen, and is taken to be zero."
     return f"The cgroup allows {f'only {human_size(limit)} of' if limit else 'no'} huge pages."
 
 

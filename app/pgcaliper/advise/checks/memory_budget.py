@@ -6,7 +6,8 @@ from functools import partial
 from pgcaliper.advise import sources
 from pgcaliper.advise.budget import BACKEND_MEMORY, BLOAT_SHARE, FREE_MEMORY_SHARE, GROWN_BACKEND, OS_RESERVE_SHARE
 from pgcaliper.advise.check import Check
-from pgcaliper.advise.checks import memory_distress
+from pgcaliper.advise.checks import logged_memory, memory_distress, memory_zfs
+from pgcaliper.advise.limits import short_of_memory
 from pgcaliper.advise.server import (
     LARGEST_ZFS_SHARE,
     NEARLY_EXHAUSTED,
@@ -75,6 +76,7 @@ def examine(sizing: Sizing) -> Finding:
     else:
         finding = (
             _fits_narrowly(sizing)
+            or memory_zfs.arc_may_not_fit(sizing)
             or memory_distress.growth(sizing)
             or memory_distress.possible_kill(sizing)
             or _not_shown_to_fit(sizing)
@@ -133,6 +135,10 @@ def _remedy(sizing: Sizing) -> str:
     if sizing.pooling.counted_on:
         steps.append("put a pooler in front of the server")
     done = f"{capital(listed(steps))}." if steps else ""
+    if not sizing.budget_now.fits and (cap := memory_zfs.cap_the_arc(sizing)):
+        done = sentences(cap, f"With the ARC as it is, {done[:1].lower()}{done[1:]}" if done else "")
+    if sizing.server.managed and short_of_memory(sizing.server) and not ledger.bloat(now):
+        done = sentences(done, memory_distress.find_the_memory(sizing))
     if ledger.set_by_roles(now):
         done = sentences(_lower_for_roles(sizing), done)
     if ledger.bloat(now):
@@ -210,7 +216,10 @@ def _fits_narrowly(sizing: Sizing) -> Finding | None:
             meaning="One reporting query often runs several sorts and hashes at once, and each may take all of "
             f"work_mem. A second one in every active process would need {human_size(ledger.second_sorts(sizing.now))}, "
             f"and {human_size(budget.os_cache)} is spare.",
-            action=_remedy(sizing) if fixed else "Run fewer queries at once, or add memory.",
+            action=sentences(
+                _remedy(sizing) if fixed else "Run fewer queries at once, or add memory.",
+                memory_zfs.cap_the_arc(sizing),
+            ),
             effect="A burst of reporting queries spills to disk instead of exhausting memory.",
         )
     available = sizing.facts.integer("host.memory.available")
@@ -219,7 +228,7 @@ def _fits_narrowly(sizing: Sizing) -> Finding | None:
             title=f"The host has only {human_size(available or 0)} of memory available",
             meaning=f"The budget expects {human_size(budget.os_cache)} to be spare, so something else is using "
             "the rest.",
-            action="Find what holds the memory, by each process's RssAnon and VmPTE, before any memory setting rises.",
+            action=sentences(memory_distress.find_the_memory(sizing), "Until then, no memory setting rises."),
             confidence_reason="The kernel measured this, so it takes precedence over the budget's estimate.",
             asks_for=("server.private_memory", "host.memory.other_services"),
         )
@@ -390,9 +399,13 @@ CHECK = Check(
         f"No increase may take the budget past {1 - FREE_MEMORY_SHARE:.0%} of memory.",
         "Page tables that were not measured count at their ceiling, up to a tenth of memory.",
         "The worst case, with every permitted connection active, is information and lowers nothing.",
+        "Critical when the logs show an OOM kill, an out of memory error, or a start that failed for lack of memory.",
+        "On ZFS, a cap on the ARC is offered whenever memory is short. A peak that does not fit beside the largest ARC "
+        "is a warning.",
     ),
     (sources.MANUAL_RESOURCES, sources.MANUAL_KERNEL),
     examine,
     propose,
     rests_on=("shared_buffers", "work_mem", "maintenance_work_mem"),
+    evidence=(logged_memory.allocation_failures, logged_memory.failed_start),
 )

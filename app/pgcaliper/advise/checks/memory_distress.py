@@ -2,20 +2,55 @@
 
 from functools import partial
 
-from pgcaliper.advise.server import RECENT
+from msgspec.structs import replace
+
+from pgcaliper.advise.budget import GROWN_BACKEND
+from pgcaliper.advise.checks.memory_zfs import cap_the_arc
+from pgcaliper.advise.evidence import FROM_THE_LOGS, logged
+from pgcaliper.advise.server import RECENT, Server
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
 from pgcaliper.model.findings import CheckCode, Finding, Severity
+from pgcaliper.model.logs import LogKind, Messages
 from pgcaliper.model.units import Unit, counted, human_duration, human_size, percent
 
 GROWTH_HORIZON = 7 * 86_400
+OUTGROWN_FACTOR = 10
 _finding = partial(Finding, code=CheckCode.MEMORY_BUDGET)
 _NOTHING_RISES = "Until then, no memory setting rises."
+_KILLS = {
+    LogKind.OOM_KILL: ("PostgreSQL process killed by the OOM killer", "PostgreSQL processes killed by the OOM killer"),
+    LogKind.SIGKILL: ("process killed by signal 9", "processes killed by signal 9"),
+    LogKind.OOM_REPORT: ("report of an OOM kill", "reports of an OOM kill"),
+    LogKind.OTHER_OOM_KILL: ("other program killed by the OOM killer", "other programs killed by the OOM killer"),
+}
 
 
 def kills_seen(sizing: Sizing) -> str:
-    kills = sizing.server.recent_kills
-    return f"The OOM killer has struck {'once' if kills == 1 else counted(kills, 'time')}." if kills else ""
+    server, kills = sizing.server, sizing.server.recent_kills
+    if not kills:
+        return ""
+    if not (messages := _logged_kills(server)):
+        return f"The OOM killer has struck {'once' if kills == 1 else counted(kills, 'time')}."
+    held = f"The largest held {human_size(messages.largest)} of private memory." if messages.largest else ""
+    held = held.replace("The largest", "It") if messages.count == 1 else held
+    return sentences(logged(server, messages, *_KILLS[messages.kind]), held)
+
+
+def _logged_kills(server: Server) -> Messages | None:
+    return server.facts.logs.current(*_KILLS)
+
+
+def find_the_memory(sizing: Sizing) -> str:
+    """The next step when memory is short, and the budget does not explain why."""
+    if not sizing.server.managed:
+        return sentences("Find what holds the memory, by each process's RssAnon and VmPTE.", cap_the_arc(sizing))
+    return sentences(
+        "Recycle the connections, as a backend gives the memory that it has grown back only on disconnecting: set a "
+        "maximum lifetime of half an hour or so in the application's pool or the pooler.",
+        "If the provider's chart of free memory jumps when they reconnect, the backends held it.",
+        "If it falls suddenly instead, find the statements of that moment in the provider's monitoring.",
+    )
 
 
 def distress(sizing: Sizing) -> Finding | None:
@@ -29,7 +64,7 @@ def distress(sizing: Sizing) -> Finding | None:
             title=f"Processes wait for memory {share} of the time",
             seen=sentences(f"The kernel reports stalls on memory for {share} of the time.", _on_paper(sizing)),
             meaning="It has to reclaim or swap before it can hand memory out, which slows queries and precedes kills.",
-            action=f"Find what holds the memory, by each process's RssAnon and VmPTE, or add some. {_NOTHING_RISES}",
+            action=sentences(find_the_memory(sizing), _NOTHING_RISES),
             confidence_reason="The kernel measured this, so it takes precedence over the budget's estimate.",
         )
     return None
@@ -39,23 +74,55 @@ def _killed(sizing: Sizing) -> Finding:
     facts, kills = sizing.facts, sizing.server.recent_kills
     undisturbed, uptime = facts.number("server.undisturbed"), facts.number("server.uptime")
     crashed = undisturbed is not None and uptime is not None and undisturbed < uptime - 60
+    logged_kills = _logged_kills(sizing.server)
+    kind = logged_kills.kind if logged_kills else None
     # A count for the whole host may be of other programs.
-    ours = (
-        crashed or bool(facts.integer("workload.oom_kills")) or "/proc/vmstat" not in facts["server.oom_kills"].source
-    )
+    whole_host = "/proc/vmstat" in facts["server.oom_kills"].source if kind is None else kind is LogKind.OTHER_OOM_KILL
+    ours = crashed or bool(facts.integer("workload.oom_kills")) or not whole_host
     since = f"PostgreSQL last went through crash recovery {human_duration(undisturbed or 0)} ago." if crashed else ""
-    return _finding(
+    victims = counted(kills, "process", "processes")
+    finding = _finding(
         severity=Severity.CRITICAL if ours else Severity.WARNING,
-        title=f"The OOM killer has killed {counted(kills, 'process', 'processes')}" + ("" if ours else " on this host"),
+        title=f"The OOM killer has killed {victims}" + ("" if ours else " on this host"),
         seen=sentences(kills_seen(sizing), since, _on_paper(sizing)),
         meaning="Memory has really run out. When the victim is a backend, PostgreSQL drops every session and goes "
         "through crash recovery.",
-        action="Find the victims and their sizes in the kernel's log (journalctl -k, or the pod's events), and the "
-        f"statements in PostgreSQL's log after “terminated by signal 9”. {_NOTHING_RISES}",
+        action=sentences(_after_a_kill(sizing, logged_kills), _NOTHING_RISES),
         confidence="high" if ours else "medium",
-        confidence_reason="The kernel counts the kills, though not their dates."
+        confidence_reason=(FROM_THE_LOGS if kind else "The kernel counts the kills, though not their dates.")
         + ("" if ours else " They may have hit other programs."),
         asks_for=("server.oom_kills",),
+    )
+    if kind is not LogKind.SIGKILL or facts.logs.current(LogKind.OOM_REPORT):
+        return finding
+    return replace(
+        finding,
+        title=f"Signal 9 has killed {victims}, most likely from the OOM killer",
+        confidence="medium",
+        confidence_reason="PostgreSQL's log does not say who sent the signal. A person or a supervisor can too.",
+    )
+
+
+def _after_a_kill(sizing: Sizing, kills: Messages | None) -> str:
+    server = sizing.server
+    statements = "the statements in PostgreSQL's log after “terminated by signal 9”"
+    if server.managed:
+        return sentences(find_the_memory(sizing), f"Look also for {statements}.")
+    if not kills or kills.kind is not LogKind.OOM_KILL or not kills.largest:
+        return sentences(
+            f"Find the victims and their sizes in the kernel's log (journalctl -k, or the pod's events), and "
+            f"{statements}.",
+            cap_the_arc(sizing),
+        )
+    one_query = sizing.ledger.per_query(sizing.now.work_mem) if server.has_server else 0
+    outgrown = kills.largest > max(GROWN_BACKEND, OUTGROWN_FACTOR * one_query)
+    return sentences(
+        f"Find {statements}.",
+        "One backend grew far past what work_mem explains, so check that statement's plan, and give connections a "
+        "maximum lifetime in case they grow with age."
+        if outgrown
+        else "The victim was small, so the memory went to many backends together or to other programs.",
+        cap_the_arc(sizing),
     )
 
 

@@ -4,8 +4,9 @@ from functools import partial
 
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
-from pgcaliper.advise.checks import pooling_connections, pooling_existing
+from pgcaliper.advise.checks import logged_connections, pooling_application, pooling_connections, pooling_existing
 from pgcaliper.advise.checks.pooling_plan import planned_pooler
+from pgcaliper.advise.evidence import with_evidence
 from pgcaliper.advise.sizing import existing_pools
 from pgcaliper.advise.sizing import pooling as rule
 from pgcaliper.advise.sizing.connections import (
@@ -68,6 +69,9 @@ def _without_a_new_pooler(sizing: Sizing) -> Finding | None:
     if server.has_server and (finding := pooling_connections.idle_in_transaction_finding(sizing)):
         return finding
     found = (pooler and pooling_existing.judged(sizing, pooler)) or pooling_existing.unread(sizing)
+    if found and pooler and not pooler.activity and (queue := pooling_existing.unread(sizing)) != found:
+        # A fault in the file must not hide a queue that was entered.
+        found = with_evidence(found, queue if queue and queue.severity.needs_action else None)
     if found and found.severity.needs_action:
         return found
     if not sizing.pooling.needs and at_connection_limit(server, NEAR_LIMIT):
@@ -318,10 +322,14 @@ CHECK = Check(
         "signs of session state.",
         "Only once transaction pooling is confirmed safe does the plan count on fewer backends, and lower "
         "max_connections in a later stage.",
+        "A warning when the pools of all the application's instances can exceed max_connections, or max_client_conn "
+        "behind PgBouncer. A `*` entry in pgbouncer.ini counts for every pair of user and database.",
+        "Critical when the logs show clients that were refused, or that timed out in a pooler's queue.",
     ),
     (sources.PGBOUNCER, sources.FREUND),
     examine,
     propose,
     settings=("max_connections", TIMEOUT),
     rests_on=("max_connections",),
+    evidence=(pooling_application.application_pools, *logged_connections.EVIDENCE),
 )

@@ -11,11 +11,13 @@ from pgcaliper.advise.sizing.existing_pools import (
     QUEUING_STATES,
     PoolDiagnosis,
     PoolState,
+    cause_of_entered_queue,
     connections_for_pools,
     direct_connections,
     effective_size,
     max_backends,
     processes,
+    unlisted_pools,
 )
 from pgcaliper.advise.sizing.pool_sizes import Sizes
 from pgcaliper.advise.sizing.pooler_edits import NEAR_CLIENT_LIMIT, SPARE_DESCRIPTORS, EditReason
@@ -57,6 +59,12 @@ _WHY_IT_QUEUES = {
         "behind transactions that are left open",
         "Leave the pool as it is. Set idle_in_transaction_session_timeout, and fix the application that idles in them.",
     ),
+    PoolState.IDLE_SESSIONS: (
+        "while most server connections are idle",
+        "In session mode each client holds a server connection until it disconnects, so more CPUs would not help. "
+        "Raise the pool to the number of clients if max_connections has room, or shrink the application's pools, or "
+        "move to pool_mode = transaction once that is confirmed safe.",
+    ),
     PoolState.QUEUED: (
         "for a server connection",
         "Enlarge the pool only if the server's CPUs have room.",
@@ -78,7 +86,7 @@ def unread(sizing: Sizing) -> Finding | None:
     facts, sign = sizing.facts, _sign(sizing)
     waiting, longest = facts.integer(_QUEUE_KEYS[0]), facts.number(_QUEUE_KEYS[1])
     if waiting or (longest or 0) >= LONG_WAIT:
-        state = PoolState.CPU_SATURATED if sizing.server.cpu_saturated else PoolState.QUEUED
+        state = cause_of_entered_queue(sizing.server)
         why, action = _WHY_IT_QUEUES[state]
         return _finding(
             severity=Severity.CRITICAL if (longest or 0) >= OUTAGE_WAIT else Severity.WARNING,
@@ -225,14 +233,24 @@ def _queue(state: PoolState, diagnoses: list[PoolDiagnosis], sizes: Sizes) -> Po
 
 def _limits(sizing: Sizing, pooler: ExistingPooler) -> Iterator[PoolerProblem]:
     server, facts = sizing.server, sizing.facts
-    backends, available = max_backends(pooler.pools), connections_for_pools(server, pooler)
+    unlisted = unlisted_pools(server, pooler)
+    backends, available = max_backends((*pooler.pools, *unlisted)), connections_for_pools(server, pooler)
     together = backends * processes(server)
     if server.has_server and not server.assumed("settings.max_connections") and together > available:
         title = f"The pools can open {together:,} connections, and max_connections leaves them {available:,}"
         action = "Shrink the pools that have room, or idle ones will lock the others out."
-        if sizing.pooling.backends > available:
+        if unlisted:
+            pools = len(pooler.pools) + len(unlisted)
+            action = (
+                f"Each of the {pools:,} pairs of user and database has a pool of its own. Lower the pool size to "
+                f"{max(available // processes(server) // pools, 1):,}, or cap the pools with max_db_connections and "
+                "max_user_connections."
+            )
+        elif sizing.pooling.backends > available:
             action += " The planned pools still do not fit, so also raise max_connections or connect fewer clients."
         yield PoolerProblem(Severity.WARNING, title, action)
+    elif problem := _uncounted_wildcard(sizing, pooler, available):
+        yield problem
     limit, clients = pooler.number("max_client_conn"), facts.integer("pooler.clients") or 0
     if limit and clients >= limit * NEAR_CLIENT_LIMIT:
         severity = Severity.CRITICAL if clients >= limit - 1 else Severity.WARNING
@@ -247,6 +265,24 @@ def _limits(sizing: Sizing, pooler: ExistingPooler) -> Iterator[PoolerProblem]:
             f"Allow it {needed + SPARE_DESCRIPTORS:,} open files, as with LimitNOFILE, which takes a restart of it."
         )
         yield PoolerProblem(Severity.WARNING if pressing else Severity.INFO, title, action)
+
+
+def _uncounted_wildcard(sizing: Sizing, pooler: ExistingPooler, available: int) -> PoolerProblem | None:
+    """Where nothing says how many pools a `*` entry makes, and a second one would not fit."""
+    server = sizing.server
+    wildcard = next((pool for pool in pooler.pools if pool.name.database == "*"), None)
+    stated = server.has_server and not server.assumed("settings.max_connections")
+    if not wildcard or not stated or sizing.facts.known("server.connections.pools"):
+        return None
+    each = effective_size(wildcard)
+    if (max_backends(pooler.pools) + each) * processes(server) <= available:
+        return None
+    return PoolerProblem(
+        Severity.WARNING,
+        f"Each pool of the * entry can open {each:,} connections, and max_connections leaves all pools {available:,}",
+        "A second user or database gets a pool of its own, which would not fit. Lower default_pool_size, or cap the "
+        "pools with max_db_connections and max_user_connections.",
+    )
 
 
 def _bypassing_connections(sizing: Sizing, pooler: ExistingPooler) -> int:
@@ -297,7 +333,7 @@ def _seen(sizing: Sizing, pooler: ExistingPooler) -> str:
     modes = listed(sorted({pool.mode for pool in pooler.pools})) or pooler.settings.get("pool_mode", "session")
     text = (
         f"{sentences('PgBouncer', sizing.facts.text('pooler.version'))} has "
-        f"{counted(len(pooler.pools), 'pool')} in {modes} mode"
+        f"{counted(len(pooler.pools) + len(unlisted_pools(sizing.server, pooler)), 'pool')} in {modes} mode"
     )
     if not (activity := pooler.activity):
         return f"{text}."

@@ -5,6 +5,7 @@ from functools import partial
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import safeguards_hazards as rules
+from pgcaliper.advise.checks.logged_hazards import logged_hazards
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences, unknown_finding
 from pgcaliper.model.findings import CheckCode, Finding, Severity
@@ -18,14 +19,15 @@ EXPLANATION = (
 )
 MOST_IN_TITLE = 3
 _finding = partial(
-    Finding, code=CODE, meaning=EXPLANATION, confidence_reason="It follows from the settings and the system views."
+    Finding, code=CODE, meaning=EXPLANATION, confidence_reason="It follows from what the server reports."
 )
 
 
 def examine(sizing: Sizing) -> Finding:
     server = sizing.server
     results = [(each, each.find(server)) for each in rules.SAFEGUARDS if each.applies(server)]
-    hazards = sorted((hazard for _, hazard in results if hazard), key=lambda hazard: hazard.severity.rank)
+    hazards = [*logged_hazards(server), *(hazard for _, hazard in results if hazard)]
+    hazards.sort(key=lambda hazard: hazard.severity.rank)
     unseen = [each for each, _ in results if not sizing.facts.known(each.key)]
     not_checked = f"Not checked: {listed(each.subject for each in unseen)}." if unseen else ""
     if hazards:
@@ -78,6 +80,7 @@ CHECK = Check(
         f"{human_duration(rules.OLD_PREPARED_TRANSACTION)}.",
         "Critical when a synchronous standby that commits wait for is not connected. A warning when a role or database "
         f"uses {rules.NEAR_LOGIN_LIMIT:.0%} of its own CONNECTION LIMIT at the inspection, unless that is 1 or 2.",
+        "Critical when the logs show a full lock table, a full disk, a warning of wraparound or a crashed process.",
         "What could not be seen is unknown, and never a pass. The plan changes none of these, as each needs a "
         "decision by whoever owns it.",
     ),

@@ -11,7 +11,7 @@ from pgcaliper.advise.checks import shared_buffers_evidence as evidence
 from pgcaliper.advise.checks import shared_buffers_forecast as forecast
 from pgcaliper.advise.checks.shared_buffers_arithmetic import explain_target
 from pgcaliper.advise.effects import on_page_tables
-from pgcaliper.advise.limits import Limit
+from pgcaliper.advise.limits import BUFFERS_ON_32_BITS, Limit
 from pgcaliper.advise.sizing import buffer_target as rule
 from pgcaliper.advise.sizing import forecast_target
 from pgcaliper.advise.sizing.buffer_target import Basis
@@ -58,6 +58,7 @@ _LIMITS = {
     Limit.HUGE_PAGE_POOL: "The huge pages available to the server hold {}.",
     Limit.PROVIDER: "The platform's own range holds it to {}.",
     Limit.OVERCOMMIT: "Strict overcommit lets the kernel grant no more than {}.",
+    Limit.ADDRESS_SPACE: "A 32-bit build has room for {} in its address space.",
 }
 _NO_ROOM = {
     Limit.BUDGET: "The memory budget has no room for a worthwhile increase.",
@@ -66,6 +67,7 @@ _NO_ROOM = {
     Limit.HUGE_PAGE_POOL: "The huge pages available to the server hold little more.",
     Limit.PROVIDER: "The platform's own range allows little more.",
     Limit.OVERCOMMIT: "Under strict overcommit, the host is too close to its commit limit to allocate more.",
+    Limit.ADDRESS_SPACE: "A 32-bit build cannot safely address more. That takes a 64-bit build.",
 }
 _CUTS = {
     CheckCode.HUGE_PAGES: "At this size the segment does not fit in the huge pages that the container is granted.",
@@ -194,6 +196,8 @@ def _held_down(choice: BufferChoice) -> bool:
 
 
 def _way_to_more(sizing: Sizing, choice: BufferChoice) -> str:
+    if choice.limit is Limit.ADDRESS_SPACE and _held_down(choice):
+        return "To use more of the memory, move from the 32-bit build to a 64-bit one, by dump and restore."
     if choice.limit is not Limit.PAGE_TABLES or not _held_down(choice) or choice.size < sizing.now.buffers:
         return ""
     if sizing.server.managed and sizing.ledger.page_pool.in_use is None:
@@ -325,6 +329,7 @@ CHECK = Check(
         "pages. With more data: the hot set where it can be measured, otherwise as OLTP.",
         f"Analytics: {human_size(rule.SMALLEST_USEFUL)} to {human_size(rule.ANALYTICS_LIMIT)}. A larger cache is cut "
         f"only when the workload was entered and WAL stays under {human_size(rule.LOW_WAL_RATE)} a second.",
+        f"A 32-bit build gets {human_size(BUFFERS_ON_32_BITS)} at most, and less on Windows.",
         f"Little data: the data × {rule.GROWTH_FACTOR}. A cache that already holds the data is left alone.",
         f"A size within {TOLERANCE:.0%} of the target, or a larger one that does no harm, is left alone. About half "
         f"of memory, or more than {human_size(rule.LIMIT_WITH_EVICTIONS)}, is questioned but not cut.",

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
+from pgcaliper.advise.checks import logged_load
 from pgcaliper.advise.checks import working_memory_roles as roles
 from pgcaliper.advise.sizing import role_memory
 from pgcaliper.advise.sizing import working_memory as rule
@@ -179,6 +180,8 @@ CHECK = Check(
         f"workload and {human_size(rule.WORK_MEM_LIMITS['olap'])} for analytics. maintenance_work_mem stops at "
         f"{human_size(rule.MAINTENANCE_LIMIT)}.",
         "Neither rises past what /dev/shm holds today. A container whose /dev/shm was not seen is taken to have 64 MB.",
+        "Temporary files in the logs count by their busiest hour. One of "
+        f"{human_size(logged_load.LARGE_TEMPORARY_FILE)} is a warning.",
     ),
     (sources.MANUAL_RESOURCES,),
     examine,
@@ -186,4 +189,5 @@ CHECK = Check(
     settings=("work_mem", "maintenance_work_mem"),
     effect=effect,
     rests_on=("work_mem", "maintenance_work_mem"),
+    evidence=(logged_load.temporary_files,),
 )

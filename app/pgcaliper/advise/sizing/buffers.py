@@ -8,7 +8,7 @@ from pgcaliper.advise import lab
 from pgcaliper.advise.budget import FREE_MEMORY_SHARE, Configuration, Ledger
 from pgcaliper.advise.cache_curve import cache_curve
 from pgcaliper.advise.commit_limit import CommitLimit
-from pgcaliper.advise.limits import Limit, page_tables_allow, short_of_memory
+from pgcaliper.advise.limits import Limit, fits_address_space, page_tables_allow, short_of_memory
 from pgcaliper.advise.sizing.buffer_target import (
     ANALYTICS_LIMIT,
     LARGEST_SHARE,
@@ -128,6 +128,7 @@ class BufferSizer:
             Limit.HUGE_PAGE_POOL: self._huge_page_pool_allows,
             Limit.PROVIDER: self._provider_allows,
             Limit.OVERCOMMIT: self._overcommit_allows,
+            Limit.ADDRESS_SPACE: lambda size: fits_address_space(self.ledger.server, "shared_buffers", size),
         }
 
     def _budget_allows(self, size: int) -> bool:
@@ -220,6 +221,8 @@ class BufferSizer:
         server, current, target = self.ledger.server, self.ledger.now.buffers, choice.target
         if target.basis in (Basis.LAB, Basis.DOUBLE_CACHING):
             return clearly_below(max(target.size, choice.size), current)
+        if not fits_address_space(server, "shared_buffers", int(current * 0.75)):
+            return True  # Well past what a 32-bit build can map, so it may not start again.
         confirmed_analytics = target.basis is Basis.ANALYTICS and server.entered("workload.kind")
         holds_all_data = server.data_size is not None and server.data_size <= current
         return confirmed_analytics and not holds_all_data and clearly_below(max(ANALYTICS_LIMIT, choice.size), current)

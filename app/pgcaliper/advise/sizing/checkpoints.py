@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from pgcaliper.advise.server import Server
 from pgcaliper.advise.sizing import checkpoints_images as images
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.sizing.rounding import power_of_two_below
+from pgcaliper.model.logs import LogKind
 from pgcaliper.model.units import GB, MINUTE
 
 COMPLETION_TARGET = 0.9
@@ -117,8 +119,28 @@ def intervals_kept(sizing: Sizing) -> float:
 def wal_needed(sizing: Sizing, timeout: float | None = None) -> float | None:
     """With today's checkpoint_timeout, unless another is given."""
     timeout = timeout or sizing.server.amount("checkpoint_timeout")
-    rate = sizing.facts.number("workload.wal_per_second")
+    rate = peak_wal_rate(sizing)
     return None if rate is None else rate * timeout * intervals_kept(sizing)
+
+
+def peak_wal_rate(sizing: Sizing) -> float | None:
+    """The observed rate, or that of the logs' checkpoints where that is higher."""
+    server, facts = sizing.server, sizing.facts
+    logged = facts.number("workload.peak_wal_per_second")
+    rates = [rate for rate in (facts.number("workload.wal_per_second"), logged) if rate is not None]
+    if logged is None and (apart := logged_interval(server)) and not server.unresolved("max_wal_size"):
+        rates.append(server.amount("max_wal_size") / intervals_kept(sizing) / apart)
+    return max(rates, default=None)
+
+
+def logged_interval(server: Server) -> float | None:
+    """The mean time between the checkpoints that WAL forced."""
+    logs = server.facts.logs
+    if (frequent := logs.current(LogKind.FREQUENT_CHECKPOINT)) and frequent.mean is not None:
+        return max(frequent.mean, 1)
+    forced = logs.current(LogKind.FORCED_CHECKPOINT)
+    runs = [each for each in forced.episodes if each.count > 1] if forced else []
+    return min((max((each.end - each.start) / (each.count - 1), 1) for each in runs), default=None)
 
 
 def free_disk(sizing: Sizing) -> int | None:

@@ -41,3 +41,16 @@ def choose_timeout(server: Server) -> str | None:
     if not server.has_server or not excess_idle_in_transaction(server) or server.amount(TIMEOUT):
         return None
     return TIMEOUT_IN_AN_OUTAGE if at_connection_limit(server, NEAR_LIMIT) else USUAL_TIMEOUT
+
+
+def application_limit(server: Server) -> int | None:
+    """The connections that the application may open: to PgBouncer if there is one. None if that limit is unknown."""
+    if pooler := server.facts.pooler:
+        return pooler.number("max_client_conn") * (server.facts.integer("pooler.processes") or 1) or None
+    unknown = server.facts.flag("server.behind_pooler") or not server.has_server or server.unresolved("max_connections")
+    return None if unknown else usable_connections(server)
+
+
+def application_pool_size(server: Server) -> int:
+    """For each instance, so that together they leave some connections free. Zero if even one each is too many."""
+    return int(usable_connections(server) * NEAR_LIMIT) // server.application_instances

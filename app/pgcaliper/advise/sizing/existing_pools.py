@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from msgspec.structs import replace as updated
+
 from pgcaliper.advise.budget import Ledger
 from pgcaliper.advise.server import SATURATED, Server
 from pgcaliper.advise.sizing.connections import usable_connections
 from pgcaliper.advise.sizing.rounding import round_count
-from pgcaliper.model.pooler import ExistingPooler, Pool, PoolerActivity, PoolLoad
+from pgcaliper.model.pooler import ExistingPooler, Pool, PoolerActivity, PoolLoad, PoolName
 
 OFTEN_QUEUED = 0.2
 """A pool counts as queuing if this share of the samples found waiting clients."""
@@ -20,6 +22,7 @@ OVERSIZED_FACTOR = 5
 SMALLEST_OVERSIZED = 50
 SPARE_CONNECTIONS = 5
 POOL_SIZE_FACTOR = 1.2
+MOST_POOLS = 10_000
 
 
 class PoolState(Enum):
@@ -32,6 +35,8 @@ class PoolState(Enum):
     """Clients queue, but a limit keeps the pool from growing."""
     LOCK_WAITS = auto()
     IDLE_IN_TRANSACTION = auto()
+    IDLE_SESSIONS = auto()
+    """In session mode, idle clients hold the server connections, and the pool's load was not measured."""
     CPU_SATURATED = auto()
     QUEUED = auto()
     """Clients queue, and too little is known about the server to say why."""
@@ -76,6 +81,29 @@ def max_backends(pools: Iterable[Pool]) -> int:
         by_database[pool.name.database] = min(by_database[pool.name.database] + size, pool.database_limit or 2**31)
         by_role[pool.name.role] = min(by_role[pool.name.role] + size, pool.role_limit or 2**31)
     return min(by_database.total(), by_role.total())
+
+
+def unlisted_pools(server: Server, pooler: ExistingPooler) -> list[Pool]:
+    """A `*` entry, or one without a user, is listed as one pool, but each pair that connects has its own."""
+    open_ended = [pool for pool in pooler.pools if pool.name.database == "*" or not pool.name.role]
+    if pooler.source != "file" or not open_ended:
+        return []
+    model = max(open_ended, key=lambda pool: (pool.name.database == "*", pool.size))
+    databases = server.facts.integer("server.connections.databases") or 0
+    listed = len({pool.name.database for pool in pooler.pools})
+    further_databases = max(databases - listed, 0) if model.name.database == "*" else 0
+    count = min(
+        max((server.facts.integer("server.connections.pools") or 0) - len(pooler.pools), further_databases), MOST_POOLS
+    )
+    # Where the databases were not counted, each pair may have one of its own.
+    spread = further_databases + 1 if databases or model.name.database != "*" else count + 1
+
+    def name(number: int) -> PoolName:
+        database = f"{model.name.database} {number % spread}" if number % spread else model.name.database
+        role = f"role {number // spread}" if number >= spread and not model.name.role else model.name.role
+        return PoolName(database, role)
+
+    return [updated(model, name=name(number), opened=0) for number in range(1, count + 1)]
 
 
 def processes(server: Server) -> int:
@@ -143,12 +171,35 @@ def _cause_of_queue(server: Server, pool: Pool, load: PoolLoad, activity: Pooler
         return PoolState.IDLE_IN_TRANSACTION
     used = _cpus_used_by_pools(server, activity)
     share_of_cpus = used / cpus if used is not None and cpus else activity.cpu_busy or 0
-    if share_of_cpus >= SATURATED:
+    if share_of_cpus >= SATURATED and (backends or active_sessions_could_fill_cpus(server)):
         return PoolState.CPU_SATURATED
     cpu_unseen = activity.cpu_busy is None and not (backends and (cpus or backends.running < busy / 2))
+    if pool.mode == "session" and not backends and backends_mostly_idle(server):
+        return PoolState.IDLE_SESSIONS
     if cpu_unseen:
         return PoolState.QUEUED
     return PoolState.NO_ROOM if load.peak_busy < effective_size(pool) * SATURATED else PoolState.STARVED
+
+
+def cause_of_entered_queue(server: Server) -> PoolState:
+    """For a queue whose pools were not read. PgBouncer's default mode is session, so an unknown mode may be that."""
+    pooler = server.facts.pooler
+    session = pooler is None or any(pool.mode == "session" for pool in pooler.pools)
+    if session and backends_mostly_idle(server):
+        return PoolState.IDLE_SESSIONS
+    saturated = server.cpu_saturated and active_sessions_could_fill_cpus(server)
+    return PoolState.CPU_SATURATED if saturated else PoolState.QUEUED
+
+
+def backends_mostly_idle(server: Server) -> bool:
+    counted = all(server.facts.known(f"server.connections.{name}") for name in ("total", "active"))
+    return counted and server.connections > 2 * server.open_transactions
+
+
+def active_sessions_could_fill_cpus(server: Server) -> bool:
+    """Otherwise busy CPUs are another program's doing."""
+    active = server.facts.integer("server.connections.active")
+    return active is None or active >= (server.facts.cpus or 1) / 2
 
 
 def _cpus_used_by_pools(server: Server, activity: PoolerActivity) -> float | None:

@@ -7,7 +7,9 @@ from functools import partial
 
 from msgspec import json, structs
 
+from pgcaliper.collect.logs.sources import LogSources
 from pgcaliper.collect.ticket.accounting import account_for
+from pgcaliper.collect.ticket.build import recognise_build
 from pgcaliper.collect.ticket.cpu import recognise_cpu
 from pgcaliper.collect.ticket.memory import recognise_memory
 from pgcaliper.collect.ticket.pgbouncer import recognise_pgbouncer
@@ -30,10 +32,14 @@ FORMATS = (
 )
 
 
-def read_texts(texts: Sequence[SourceText], task: Task, version: float | None = None) -> Snapshot:
-    """`version` is PostgreSQL's, if it is known from elsewhere."""
+def read_texts(
+    texts: Sequence[SourceText], task: Task, version: float | None = None, logs: LogSources | None = None
+) -> Snapshot:
+    """`version` is PostgreSQL's, if it is known from elsewhere. The logs among the texts are added to `logs`."""
     # The loosest syntax comes last.
     recognisers: tuple[Recogniser, ...] = (
+        (logs or LogSources()).recognise,
+        recognise_build,
         recognise_pgbouncer,
         recognise_memory,
         recognise_vulnerabilities,

@@ -1,14 +1,18 @@
-"""The real workload as it was watched, and the probes."""
+"""The real workload as it was watched, the logs, and the probes."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from pgcaliper.export.diagnosis_tables import TIMELINE, timeline_table
 from pgcaliper.export.document import Block, Charts, Column, Heading, Paragraph, Table
 from pgcaliper.export.figures import MAX_POINTS, client_curve_chart, panel_chart
+from pgcaliper.export.log_tables import log_table
 from pgcaliper.export.prose import capitalised, day_and_time
+from pgcaliper.export.sections.findings import reported
 from pgcaliper.export.sections.server import known_terms, readings
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.facts import Facts, Origin
+from pgcaliper.model.findings import CheckCode
 from pgcaliper.model.observation import Observation, TimeRange
 from pgcaliper.model.panels import MAIN_PANELS, OTHER_PANELS, POOLER_PANELS
 from pgcaliper.model.probes import ProbeResult
@@ -22,6 +26,13 @@ _MAX_MARKERS = 20
 def measurements(assessment: Assessment) -> Iterator[Block]:
     if assessment.observation and assessment.observation.times:
         yield from _workload(assessment.observation, assessment.time_range, assessment.facts)
+    bottleneck_is_written_out = any(each.code == CheckCode.BOTTLENECK for each in reported(assessment))
+    if not bottleneck_is_written_out and (messages := log_table(assessment.facts.logs)).rows:
+        yield Heading("The logs")
+        yield messages
+        if (timeline := timeline_table(assessment.facts)).rows:
+            yield Paragraph("", TIMELINE, introduces=True)
+            yield timeline
     if assessment.probes:
         yield from _probes(assessment.probes)
 

@@ -7,7 +7,7 @@ from pgcaliper.export.prose import day_and_time, sentence, shown
 from pgcaliper.export.sections.measurements import advised_on
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.facts import Facts, Origin
-from pgcaliper.model.units import counted, human_duration, listed
+from pgcaliper.model.units import counted, human_duration, listed, span_of_time
 from pgcaliper.model.vocabulary import Group, term
 
 _ROUTES = {
@@ -32,6 +32,7 @@ def scope(assessment: Assessment) -> Iterator[Block]:
         ("Database", _database(assessment)),
         ("Host", _host(assessment)),
         ("Workload", _workload(assessment)),
+        ("Logs", _logs(assessment)),
         ("Load", _load(assessment)),
         ("Entered", _entered(assessment)),
         ("Assumed", _assumed(assessment.facts)),
@@ -68,6 +69,16 @@ def _workload(assessment: Assessment) -> str:
         rates = f" Rates are means over the last {human_duration(counted_for)}." if counted_for else ""
         return f"Not watched over time. The connection counts are those of one moment.{rates}"
     return ""
+
+
+def _logs(assessment: Assessment) -> str:
+    if not assessment.logs:
+        return ""
+    start, logs = min((log.start for log in assessment.logs if log.start), default=None), assessment.facts.logs
+    covered = f", {span_of_time(start, logs.end)}" if start and logs.end else ""
+    zone = " Times without a clear time zone are taken as UTC." if logs.zone_assumed else ""
+    read = listed(dict.fromkeys(each.label for log in assessment.logs for each in log.formats))
+    return f"Messages were counted in {read}{covered}. No statement or value was kept.{zone}"
 
 
 def _load(assessment: Assessment) -> str:

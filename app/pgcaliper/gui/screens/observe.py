@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QTabBar
 
 from pgcaliper.access.diagnosis import ConnectFailure
 from pgcaliper.export.delivery import period_name
-from pgcaliper.export.diagnosis_tables import diagnosis_tables, event_text
+from pgcaliper.export.diagnosis_tables import diagnosis_tables, event_text, timeline_events
 from pgcaliper.gui.charts.history import History
 from pgcaliper.gui.charts.time_axis import clock, zone
 from pgcaliper.gui.charts.timeline import Timeline
@@ -94,7 +94,8 @@ class ObserveScreen(Screen):
         self._empty = empty_state(
             "activity", "Nothing has been observed", "Connect to the server, or import a recording of it."
         )
-        self.setLayout(column(self._body, self._empty))
+        self._logs = Scroller()
+        self.setLayout(column(self._body, self._empty, self._logs))
         self.session.replaced.connect(self._load)
         workspace.observation_wanted.connect(self._start)
         self.session.worker.busy_changed.connect(self.invalidate)
@@ -120,7 +121,12 @@ class ObserveScreen(Screen):
             self._start()
         shown = bool(self._watching or observation)
         self._body.setVisible(shown)
-        self._empty.setVisible(not shown)
+        only_logs = assessment is not None and not shown and bool(assessment.facts.logs.messages)
+        self._empty.setVisible(not shown and not only_logs)
+        self._logs.setVisible(only_logs)
+        if assessment and only_logs:
+            cards = [table_card(title, table) for title, table in diagnosis_tables(assessment.facts).items()]
+            self._logs.fill(column(*cards, STRETCH))
         self._mark.setEnabled(self._watching is not None)
         if assessment:
             self._present(assessment)
@@ -135,7 +141,7 @@ class ObserveScreen(Screen):
             self._forecast.present(assessment)
         cpus = assessment.facts.cpus
         self.timeline.limit = ReferenceLine(cpus, counted(cpus, "CPU")) if cpus else None
-        events = assessment.profile.timeline if assessment.profile else ()
+        events = timeline_events(assessment.facts)
         # A restart has its marker already.
         self._events = [Marker(each.start, event_text(each)) for each in events if each.kind != "restart"]
         self.timeline.markers = [*self._markers, *self._events]

@@ -1,7 +1,7 @@
 """Facts about a pooler that is already there, and about the connections that a new one would have to carry."""
 
 from pgcaliper.model.units import Unit
-from pgcaliper.model.vocabulary.term import Group, Term, load, reading
+from pgcaliper.model.vocabulary.term import Group, Subject, Term, load, reading
 
 # fmt: off
 TERMS = (
@@ -9,6 +9,10 @@ TERMS = (
     load("server.connections.databases", "Databases that clients may use", Unit.COUNT, Group.CONNECTIONS),
     load("server.connections.unencrypted", "Over TCP without TLS", Unit.COUNT, Group.CONNECTIONS),
     load("server.connections.certified", "With a client certificate", Unit.COUNT, Group.CONNECTIONS),
+    Term("application.instances", "Application instances", Unit.COUNT, Group.CONNECTIONS,
+         "Processes that each have a pool of their own, at the peak: pods × workers in each.", subject=Subject.LOAD),
+    Term("application.pool_size", "Pool size of each instance", Unit.COUNT, Group.CONNECTIONS,
+         "The most connections that one instance opens, with any overflow.", subject=Subject.LOAD),
     reading("pooler.sign", "Sign of a pooler", Unit.TEXT, Group.CONNECTIONS, enterable=False),
     reading("pooler.version", "PgBouncer's version", Unit.TEXT, Group.CONNECTIONS, enterable=False),
     reading("pooler.clients", "Clients of the pooler", Unit.COUNT, Group.CONNECTIONS),

@@ -29,6 +29,7 @@ _ARCHIVING = {
 TERMS = (
     Term("server.version", "Version", Unit.TEXT, Group.SERVER),
     Term("server.platform", "Platform", Unit.TEXT, Group.SERVER, choices={each.key: each.name for each in _PLATFORMS}),
+    Term("server.bits", "Word size of the build", Unit.COUNT, Group.SERVER, "32 or 64 bits, as version() ends."),
     Term("server.from_text", "Read from text", Unit.TEXT, Group.SERVER, enterable=False),
     Term("server.standby", "Is a standby", Unit.FLAG, Group.SERVER),
     Term("server.standbys", "Standbys attached", Unit.COUNT, Group.SERVER),

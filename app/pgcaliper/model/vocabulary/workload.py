@@ -26,6 +26,8 @@ TERMS = (
          "No size of shared_buffers can save more than this."),
     traffic("workload.rows_written_per_second", "Rows written", Unit.PER_SECOND, Group.WORKLOAD),
     traffic("workload.wal_per_second", "WAL written", Unit.BYTES_PER_SECOND, Group.WORKLOAD),
+    traffic("workload.peak_wal_per_second", "WAL in the busiest checkpoint cycle", Unit.BYTES_PER_SECOND,
+            Group.WORKLOAD, enterable=False),
     load("workload.wal_image_share", "Full-page images in WAL", Unit.SHARE, Group.WORKLOAD,
          "The first change to a page after a checkpoint writes the whole page to WAL."),
     load("workload.late_image_ratio", "Images at the end of a checkpoint cycle", Unit.NUMBER, Group.WORKLOAD,

@@ -1,0 +1,1 @@
+"""Reading the logs of PostgreSQL, PgBouncer and the kernel, and error messages, into counts and times."""

@@ -1,0 +1,83 @@
+"""Log lines and error messages among other text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pgcaliper.collect.logs.patterns import by_search_key, languages_in
+from pgcaliper.collect.logs.reader import LogReader
+from pgcaliper.collect.logs.records import CONTINUATION, record_in
+from pgcaliper.model.logs import Log, LogFormat
+
+# A line that gives a value for a setting is left for the reader of settings, which reads it or lists it as not read.
+_GIVES_A_SETTING = re.compile(r"""\b[a-z]+_[a-z_]+\W{0,3}(?:(?:is|was|to|of|at|now|set)\W+){0,3}\W{0,4}\d""")
+_CHANGED_SETTING = re.compile(r'parameter "(?!max_wal_size)\w+" changed to')
+_DETAIL = re.compile(r"(?:DETAIL|HINT|STATEMENT|CONTEXT|QUERY|Detail|Hint|Where|LINE \d+): |\[(?:SQL|parameters): ")
+_SEARCH = re.compile(r"\b(?:dmesg|journalctl)\b[^_]*$|\b[ez]?grep\b[^_]*(?:oom|out of memory|too many)[^_]*$")
+_CSV_END = re.compile(r'",+(?:"[^"]*",*|-?\d*,*){0,4}$')
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    log: Log
+    used: list[int]
+    """The indexes of the lines that belong to it."""
+    unknown_errors: list[int]
+    """Those among them with an error that is not one of the known messages."""
+
+
+def read_excerpt(lines: Sequence[str]) -> Excerpt | None:
+    """None if there is no log line or known error among them."""
+    lowered = [line.encode(errors="replace").lower() for line in lines]
+    whole = b"\n".join(lowered)
+    patterns = {key: each for key, each in by_search_key(languages_in(whole)).items() if key in whole}
+    reader, used, unknown_errors = LogReader(), list[int](), []
+    index = 0
+    while index < len(lines):
+        line, following = lines[index], index + 1
+        if line:
+            record = record_in(line)
+            attempts = [(each, 1) for key in patterns if key in lowered[index] for each in patterns[key]]
+            known = reader.read(record, attempts)
+            if record.format is not LogFormat.BARE:
+                reader.note(record)
+                following = _end_of_csv_record(lines, index) if record.format is LogFormat.CSV else following
+                following = _end_of_message(lines, following, quotes=not record.message)
+                used += range(index + bool(_CHANGED_SETTING.match(record.message)), following)
+                unknown_errors += [index] * (record.error and not known)
+            elif (known and not _GIVES_A_SETTING.search(record.message)) or _SEARCH.search(record.message):
+                used.append(index)
+            elif used and used[-1] == index - 1 and _DETAIL.match(record.message):
+                following = _end_of_message(lines, following, quotes=True)
+                used += range(index, following)
+        index = following
+    log = reader.log()
+    return Excerpt(log, used, unknown_errors) if log else None
+
+
+def _end_of_message(lines: Sequence[str], start: int, *, quotes: bool) -> int:
+    """Past its further lines. Pasting turns their tab into spaces, which are trusted only after a statement."""
+    depth, end = _indentation(lines[start - 1]), start
+    for index in range(start, len(lines)):
+        line = lines[index]
+        if (CONTINUATION.match(line) or quotes) and (_indentation(line) > depth or CONTINUATION.match(line[depth:])):
+            end = index + 1
+        elif line or not quotes:
+            break
+    return end
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _end_of_csv_record(lines: Sequence[str], start: int) -> int:
+    """A quoted field can hold line breaks. One that is never closed was cut short, and takes no further line."""
+    quotes = 0
+    for index in range(start, len(lines)):
+        if index > start and record_in(lines[index]).format is LogFormat.CSV:
+            return index
+        quotes += lines[index].count('"')
+        if quotes % 2 == 0 and (index == start or _CSV_END.search(lines[index][-300:])):
+            return index + 1
+    return start + 1
