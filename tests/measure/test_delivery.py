@@ -113,6 +113,10 @@ def test_larger_buffers_with_fewer_misses_are_a_gain_and_the_way_back_is_a_harm(
     latency = difference.figure("time")
     assert latency.interval.low < 4.6 - 10 < latency.interval.high
     assert all(each.interval for each in difference.delivered)
+    printed = delivery.short_table(difference).rows + delivery.rest_of_table(difference).rows
+    assert sorted(row[0] for row in printed) == sorted(row[0] for row in delivery.delivery_table(difference).rows)
+    totals = [sum(bar.values) for bar in delivery.time_chart(difference).bars]
+    assert totals == pytest.approx([latency.before, latency.after], rel=0.01)
 
 
 def test_a_quieter_machine_with_a_cold_cache_is_too_early_and_no_gain():
@@ -254,6 +258,8 @@ def test_a_larger_pool_is_a_gain_though_the_server_works_more_and_no_faster():
     assert (difference.verdict.outcome, difference.load_notes, difference.warnings) == ("gain", (), ())
     assert difference.figure("pooler-wait").before == pytest.approx(0.759, rel=0.02)
     assert delivery.headline(difference).startswith("Latency with the pooler's wait fell from 7")
+    chart = delivery.time_chart(difference)
+    assert chart.bars[0].values[chart.parts.index("Wait at the pooler")] == pytest.approx(759, rel=0.02)
     assert compare(pooled(2, 200, 759), pooled(2, 200, 0.4)).verdict.outcome == "cannot-be-attributed"
 
 

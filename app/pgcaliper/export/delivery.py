@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pgcaliper.export.document import Column, Table
 from pgcaliper.export.lab_tables import signed
 from pgcaliper.export.prose import capitalised
+from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import Bar, StackedBars
-from pgcaliper.model.difference import Delivered, Difference, OwnFigure, Period
+from pgcaliper.model.difference import Delivered, Difference, FigureGroup, OwnFigure, Period
 from pgcaliper.model.findings import Severity
 from pgcaliper.model.units import human_duration, milliseconds, span_of_time
 
@@ -28,7 +29,7 @@ _PERIODS = {
     "after-warm-up": "the period after the warm-up",
 }
 _LARGEST_RATIO = 10
-_NOTABLE_REMAINDER = 0.1
+_WAIT_ROWS = {WaitClass.CPU.label: "Time on CPU", WaitClass.OTHER.label: "Time in other waits"}
 
 
 def headline(difference: Difference) -> str:
@@ -86,24 +87,40 @@ def is_shown(figure: Delivered) -> bool:
 
 
 def delivery_table(difference: Difference) -> Table | None:
-    """The lead figures, with the parts of the latency under it, and then the counts."""
-    rows = [each for each in difference.delivered if each.group != "context" and is_shown(each)]
-    order = ("lead", "wait", "count")
-    return _table(sorted(rows, key=lambda each: order.index(each.group)), difference)
+    """The lead figures, then the parts of the latency, and then the counts."""
+    return _table(_in_groups(difference, "lead", "wait", "count"), difference)
+
+
+def short_table(difference: Difference) -> Table | None:
+    """For the report's first page, whose chart shows the waits."""
+    return _table(list(filter(_is_leading, _in_groups(difference, "lead", "wait", "count"))), difference)
+
+
+def rest_of_table(difference: Difference) -> Table | None:
+    """What `short_table` leaves out."""
+    return _table([each for each in _in_groups(difference, "wait", "count") if not _is_leading(each)], difference)
 
 
 def context_table(difference: Difference) -> Table | None:
-    rows = [each for each in difference.delivered if each.group == "context" and is_shown(each)]
-    table = _table(rows, difference)
+    table = _table(_in_groups(difference, "context"), difference)
     return table and Table(table.columns[:4], tuple(row[:4] for row in table.rows))
+
+
+def _in_groups(difference: Difference, *groups: FigureGroup) -> list[Delivered]:
+    return [each for group in groups for each in difference.delivered if each.group == group and is_shown(each)]
+
+
+def _is_leading(figure: Delivered) -> bool:
+    forecast_judged = figure.kept not in (None, "not applied")
+    return figure.group == "lead" or forecast_judged or (figure.group == "count" and figure.attributed)
 
 
 def _table(figures: Sequence[Delivered], difference: Difference) -> Table | None:
     columns = {
-        Column("Figure", 29, "name"): [_label(each) for each in figures],
-        Column("Before", 10, "number"): [each.show(each.before) for each in figures],
-        Column("After", 10, "number"): [each.show(each.after) for each in figures],
-        Column("Change (95% interval)", 27, "number"): [change_with_interval(each) for each in figures],
+        Column("Figure", 28, "name"): [_label(each) for each in figures],
+        Column("Before", 12, "number"): [each.show(each.before) for each in figures],
+        Column("After", 12, "number"): [each.show(each.after) for each in figures],
+        Column("Change (95% interval)", 29, "number"): [change_with_interval(each) for each in figures],
         Column("Forecast", 11, "number"): [_forecast(each) for each in figures],
         Column("Outcome", 20): [outcome(each, difference) for each in figures],
     }
@@ -118,7 +135,7 @@ def _forecast(figure: Delivered) -> str:
 def _label(figure: Delivered) -> str:
     if figure.group != "wait" or figure.key == "pooler-wait":
         return figure.label
-    return f"Time in {figure.label if figure.label.isupper() else figure.label.lower()}".replace("in CPU", "on CPU")
+    return _WAIT_ROWS.get(figure.label, f"Time in {figure.label.lower()}")
 
 
 def outcome(figure: Delivered, difference: Difference) -> str:
@@ -168,23 +185,26 @@ def _amount(figure: Delivered, amount: float) -> str:
 
 
 def time_chart(difference: Difference) -> StackedBars | None:
-    """Where the time of a transaction went."""
-    latency = difference.figure(difference.verdict.figure) if difference.verdict else None
-    parts = {
-        each.label: [milliseconds(value) if each.unit == "seconds" else value for value in (each.before, each.after)]
-        for each in difference.delivered
-        if each.group == "wait" and each.interval
-    }
-    if not (latency and parts):
+    """Where the time of a transaction went. Every class keeps its usual place, and so its colour."""
+    latency, pooler = difference.figure("time"), difference.figure("pooler-wait")
+    waits = {each.label: each for each in difference.delivered if each.group == "wait" and each.interval}
+    if not (latency and waits):
         return None
-    totals = latency.before, latency.after
-    rest = [max(total - sum(values[side] for values in parts.values()), 0) for side, total in enumerate(totals)]
-    if any(left > _NOTABLE_REMAINDER * total for left, total in zip(rest, totals, strict=True)):
-        parts["Other database time"] = rest
-    bars = (
-        Bar(name, tuple(values[side] for values in parts.values())) for side, name in enumerate(("Before", "After"))
+    parts = [each.label for each in WaitClass]
+    times = {label: (each.before, each.after) for label, each in waits.items() if label in parts}
+    named = [ends for label, ends in times.items() if label != WaitClass.OTHER.label]
+    times[WaitClass.OTHER.label] = (
+        max(latency.before - sum(before for before, _ in named), 0),
+        max(latency.after - sum(after for _, after in named), 0),
     )
-    return StackedBars("Where the time went", "ms per transaction", tuple(parts), tuple(bars))
+    if pooler and pooler.label in waits:
+        # There are only as many colours as classes, so it takes the place of one that has no time.
+        place = next((index for index, label in enumerate(parts) if index and label not in times), len(parts))
+        parts[place : place + 1] = [pooler.label]
+        times[pooler.label] = milliseconds(pooler.before), milliseconds(pooler.after)
+    before, after = zip(*(times.get(label, (0, 0)) for label in parts), strict=True)
+    bars = Bar("Before", before), Bar("After", after)
+    return StackedBars("Where the time went", "ms per transaction", tuple(parts), bars)
 
 
 def own_table(figures: Sequence[OwnFigure]) -> Table | None:

@@ -13,8 +13,17 @@ from pgcaliper.model.units import counted
 
 
 def what_was_delivered(difference: Difference) -> Iterator[Block]:
-    """The verdict alone, for the first page."""
+    """About half a page, which opens the report: the verdict, the lead figures and where the time went."""
     yield Conclusion(delivery.severity(difference), delivery.headline(difference), delivery.explanation(difference))
+    if periods := delivery.periods_compared(difference):
+        yield Paragraph(periods, quiet=True, introduces=True)
+    if table := delivery.short_table(difference):
+        yield table
+    if chart := delivery.time_chart(difference):
+        yield Charts((chart,))
+    if own := delivery.own_table(difference.own_figures):
+        yield Paragraph(delivery.OWN_NOTE, f"{delivery.OWN_TITLE}.", quiet=True, introduces=True)
+        yield own
 
 
 def findings_since(difference: Difference) -> str:
@@ -27,25 +36,11 @@ def findings_since(difference: Difference) -> str:
 
 
 def before_and_after(assessment: Assessment) -> Iterator[Block]:
-    yield from main_part(assessment)
-    yield from details(assessment)
-
-
-def main_part(assessment: Assessment) -> Iterator[Block]:
-    """At most a page: the verdict, the periods, the figures and where the time went."""
-    if not (difference := assessment.since_baseline):
-        return
-    yield from what_was_delivered(difference)
-    if periods := delivery.periods_compared(difference):
-        yield Paragraph(periods, quiet=True, introduces=True)
-    if table := delivery.delivery_table(difference):
-        yield table
-    if chart := delivery.time_chart(difference):
-        yield Charts((chart,))
-    if own := delivery.own_table(difference.own_figures):
-        yield Paragraph(delivery.OWN_NOTE, f"{delivery.OWN_TITLE}.", introduces=True)
-        yield own
-    yield Paragraph(findings_since(difference))
+    """The whole comparison, for a report that does not open with it."""
+    if difference := assessment.since_baseline:
+        yield from what_was_delivered(difference)
+        yield Paragraph(findings_since(difference))
+        yield from details(assessment)
 
 
 def details(assessment: Assessment) -> Iterator[Block]:
@@ -54,6 +49,9 @@ def details(assessment: Assessment) -> Iterator[Block]:
         return
     if difference.periods:
         yield Paragraph(delivery.METHOD, "Method.")
+    if table := delivery.rest_of_table(difference):
+        yield Heading("Waits and counts", listed=False)
+        yield table
     if table := delivery.context_table(difference):
         yield Heading(delivery.CONTEXT_TITLE, listed=False)
         yield table

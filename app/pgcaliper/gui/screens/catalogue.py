@@ -31,7 +31,7 @@ SCREENS = {
     "lab": Entry("Lab", "flask", "lab", "LabScreen", "guide.md#lab"),
     "report": Entry("Report", "file-text", "report", "ReportScreen", "guide.md#report"),
     "scenarios": Entry("Scenarios", "trend-up", "scenarios.screen", "ScenariosScreen", "guide.md#scenarios"),
-    "compare": Entry("Compare", "scales", "compare", "CompareScreen", "lab.md#compare"),
+    "compare": Entry("Compare", "scales", "compare", "CompareScreen", "follow-up.md"),
     "servers": Entry("Servers", "tree-structure", "servers", "ServersScreen", "clusters.md"),
 }
 STEPS = ("connect", "inspect", "observe", "probe", "advise", "report")

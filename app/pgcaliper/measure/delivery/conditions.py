@@ -169,4 +169,4 @@ def _other_rate(tps: Delivered | None, latency: Delivered | None) -> str:
 def _cpu_of_others(visit: ComparedVisit) -> float | None:
     others, stolen = (visit.amounts(series, Unit.SHARE) for series in (Series.CPU_OTHERS, Series.CPU_STEAL))
     share = visit.per_second(others + np.nan_to_num(stolen)) or ratio_of_sums(stolen, visit.seconds)
-    return share.value if share else None
+    return share.value if share and share.bounds else None
