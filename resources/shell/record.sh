@@ -342,9 +342,9 @@ process_usage() {
     $1 == postmaster { seen = 1 }
     $1 == "read_bytes:" { io = 1; fetched += $2; next }
     $1 == "write_bytes:" { written += $2; next }
-    { ticks += $14 + $15 + $16 + $17 }
+    { ticks += $14 + $15 + $16 + $17; faults += $10 + $11 }
     END { if (!seen) exit
-          printf "{\"ticks\": %.0f", ticks
+          printf "{\"ticks\": %.0f, \"page_faults\": %.0f", ticks, faults
           if (io) printf ", \"read_bytes\": %.0f, \"write_bytes\": %.0f", fetched, written
           print "}" }'
 }

@@ -4,11 +4,22 @@ import os
 import sys
 import tempfile
 
-from tests.benchmarks import accuracy, diagnosis, documents, follow_up, headroom, inspection, logs, recording, window
+from tests.benchmarks import (
+    accuracy,
+    diagnosis,
+    documents,
+    follow_up,
+    gains,
+    headroom,
+    inspection,
+    logs,
+    recording,
+    window,
+)
 
 BENCHMARKS = {
     measure.__name__.replace("_", "-"): measure
-    for module in (inspection, window, documents, recording, logs, accuracy, diagnosis, headroom, follow_up)
+    for module in (inspection, window, documents, recording, logs, accuracy, diagnosis, headroom, follow_up, gains)
     for measure in module.BENCHMARKS
 }
 

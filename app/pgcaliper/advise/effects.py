@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pgcaliper.advise.budget import BACKEND_PAGE_TABLES
+from pgcaliper.advise.gains import huge_pages, work_mem
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.model.effects import Effect, Estimate, Quantity
 from pgcaliper.model.units import counted, human_size
@@ -31,3 +32,30 @@ def on_page_tables(sizing: Sizing) -> Effect:
             f"{human_size(planned.buffers)} of shared_buffers could add up to {ordinary}."
         )
     return Effect(text, (Estimate(Quantity.PAGE_TABLES, likely, low, high),))
+
+
+def of_huge_pages(sizing: Sizing) -> Effect:
+    page_tables = on_page_tables(sizing)
+    if not (time := huge_pages.time_left(sizing.ledger)):
+        return page_tables
+    return Effect(f"{time_on_huge_pages(sizing)} {page_tables.text}", (*page_tables.estimates, time))
+
+
+def time_on_huge_pages(sizing: Sizing) -> str:
+    """Empty without the evidence for a figure."""
+    time = huge_pages.time_left(sizing.ledger)
+    apart = ", apart from the change to shared_buffers" if sizing.buffers_change else ""
+    return f"{time.in_words('database time')}{apart}." if time else ""
+
+
+def on_spills(sizing: Sizing) -> Effect:
+    """Of the planned work_mem of the server and of its roles together."""
+    if not (spills := work_mem.spills_left(sizing.server, sizing.now, sizing.planned)):
+        return Effect("Fewer sorts and hashes may spill. Their sizes were not measured, so there is no figure.")
+    if spills.low >= 1:
+        return Effect("That is less than the observed spills need, so they may continue.")
+    once = ", once the sessions have reconnected" if sizing.planned.roles else ""
+    fewer_files = f"{spills.in_words('data in temporary files')}{once}."
+    if not (time := work_mem.time_left(sizing.server, spills)):
+        return Effect(fewer_files, (spills,))
+    return Effect(f"{time.in_words('database time')}. {fewer_files}", (spills, time))

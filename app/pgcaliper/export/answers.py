@@ -160,6 +160,8 @@ def _huge_pages(facts: Facts, advice: Advice, finding: Finding) -> Answer:
         saved = model.connections * (model.per_backend_planned - model.per_backend_huge_pages)
         gain = f"Up to {human_size(saved)} less in page tables"
         note = f"Reserves {human_size(plan.huge_page_memory)}, which cannot be swapped out."
+        if change.effect and (time := change.effect.estimate(Quantity.TIME)):
+            gain, note = time.in_words("database time"), f"{gain}. {note}"
     return replace(answer, now=now, proposed=proposed, gain=gain, note=note, downtime=_downtime(plan, change))
 
 
@@ -184,4 +186,6 @@ def _pooling(facts: Facts, advice: Advice, finding: Finding) -> Answer:
         )
     unconfirmed = pooler.multiplexes and not facts.flag("workload.transaction_pooling_safe")
     note = f"PgBouncer in {pooler.pool_mode} mode{', once confirmed safe' if unconfirmed else ''}."
+    if backends and pooler.effect and pooler.effect.estimate(Quantity.LATENCY):
+        note += f" At most {backends:,} backends."
     return replace(answer, now="none", proposed=f"pool of {pooler.default_pool_size:,}", note=note)

@@ -31,7 +31,7 @@ from pgcaliper.model.pooler import ConnectionGroup, ExistingPooler, PoolerEdit, 
 from pgcaliper.model.probes import ProbeResult, SkippedProbe
 from pgcaliper.model.scenario import Scenario
 from pgcaliper.model.snapshot import Identity
-from pgcaliper.model.writers import SpillingRole, Writer, Written
+from pgcaliper.model.writers import SpillingRole, SpillSize, Writer, Written
 
 
 class Text(Enum):
@@ -101,6 +101,7 @@ RULES: dict[type[Struct], dict[str, FieldPolicy]] = {
     Diagnosis: {"remedies": CODE},
     Usage: {"query_id": Name("query"), "event": WORDING},
     SpillingRole: {"role": Name("role")},
+    SpillSize: {"role": Name("role")},
     Writer: {"query_id": Name("query")},
     Written: {"query_id": Name("query")},
     WaitEvent: {"name": WORDING},

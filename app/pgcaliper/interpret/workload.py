@@ -112,6 +112,7 @@ def _activity(window: Window) -> dict[str, Fact]:
         "workload.kind": classify(rates, window.source) if rates else not_counted,
         "workload.idle": inferred(rates.idle, window.source, rates.evidence) if rates else not_counted,
         **_transactions_fact(window, transactions),
+        **window.mean_fact("workload.logins_per_second", Series.OPENED, why_not=_NOT_COUNTED),
         **window.mean_fact("workload.rows_written_per_second", Series.ROWS_WRITTEN, why_not=_NOT_COUNTED),
         **window.fact("workload.typical_active", active, Unit.NUMBER, no_states),
         **window.fact("workload.io_wait_share", io_share, Unit.SHARE, no_io_share),
@@ -144,6 +145,7 @@ def _cache(window: Window, collected: Facts) -> dict[str, Fact]:
     accesses, hot = window.mean(Series.BUFFER_HITS, Series.BUFFER_READS), window.values(Series.BUFFERS_HOT)
     hit_ratio = share(window.mean(Series.BUFFER_HITS), accesses) if (accesses or 0) >= FEWEST_BLOCKS else None
     return {
+        **window.fact("workload.blocks_per_second", accesses, Unit.PER_SECOND, _NOT_COUNTED),
         **from_blocks("workload.buffer_reads_per_second", Series.BUFFER_READS, _NOT_COUNTED),
         **from_blocks(
             "workload.ring_reads_per_second", Series.RING_READS, _NOT_COUNTED, ring, "reads that took no new buffer"
@@ -179,6 +181,7 @@ def _host(window: Window) -> dict[str, Fact]:
         **of_host("workload.cpu_steal", Series.CPU_STEAL),
         **of_host("workload.cpu_postgres", Series.CPU_POSTGRES, why_not=_NO_PROCESSES),
         **of_host("workload.cpu_others", Series.CPU_OTHERS, why_not=_NO_PROCESSES),
+        **of_host("workload.page_faults_per_second", Series.PAGE_FAULTS, why_not=_NO_PROCESSES),
         **of_host("workload.postgres_disk_reads_per_second", Series.POSTGRES_READ_BYTES, why_not=_NO_PROCESS_IO),
         **of_host("workload.postgres_disk_writes_per_second", Series.POSTGRES_WRITE_BYTES, why_not=_NO_PROCESS_IO),
         **of_host("workload.disk_iops", Series.DISK_READS, Series.DISK_WRITES),

@@ -9,7 +9,7 @@ from pgcaliper.model.activity import Blocker, Client, Connections, WaitClass
 from pgcaliper.model.checkpoints import CheckpointPattern, CheckpointSpike
 from pgcaliper.model.logs import LogKind
 from pgcaliper.model.pooler import PoolName
-from pgcaliper.model.writers import SpillingRole, Writer, Writers
+from pgcaliper.model.writers import SpillingRole, SpillSize, Writer, Writers
 
 
 class Share(Struct, frozen=True):
@@ -102,6 +102,7 @@ class LoadProfile(Struct, frozen=True, kw_only=True):
     wal: Writers = Writers()
     spilling_roles: tuple[SpillingRole, ...] = ()
     """The largest first."""
+    spill_sizes: tuple[SpillSize, ...] = ()
     checkpoints: CheckpointPattern | None = None
 
     def share(self, wait_class: WaitClass) -> float:

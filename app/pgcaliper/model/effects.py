@@ -24,6 +24,10 @@ class Quantity(StrEnum):
     """The seconds that a transaction waits at the pooler."""
     BACKENDS = "backends"
     """Client connections to the server, at the peak."""
+    LATENCY = "latency"
+    """For each transaction as the application sees it, with logins and any pooler, as a factor of today's."""
+    CPU = "cpu"
+    """PostgreSQL's CPU time for each transaction, as a factor of today's."""
 
 
 class Estimate(Struct, frozen=True):
@@ -32,6 +36,21 @@ class Estimate(Struct, frozen=True):
     low: float
     high: float
 
+    @property
+    def direction(self) -> int:
+        """Of a factor: -1 for a fall, 1 for a rise, and 0 if the range allows both or no change is likely."""
+        return -1 if self.value < 1 and self.high <= 1 else 1 if self.value > 1 and self.low >= 1 else 0
+
+    def in_words(self, what: str) -> str:
+        """Of a factor, such as `About 16% less database time (5–21%)`."""
+        low, high = (round(100 * (end - 1)) for end in (self.low, self.high))
+        if not self.direction:
+            span = f" ({low:+}% to {high:+}%)".replace("-", "−") if low < high else ""
+            return f"No clear change in {what}{span}"
+        least, most = sorted((abs(low), abs(high)))
+        span = f" ({least}–{most}%)" if least < most else ""
+        return f"About {abs(self.value - 1):.0%} {'less' if self.direction < 0 else 'more'} {what}{span}"
+
 
 class Effect(Struct, frozen=True):
     text: str
@@ -39,6 +58,9 @@ class Effect(Struct, frozen=True):
     """Empty where no later assessment could measure it."""
     seconds_to_settle: float = 0
     """How long the observed load must run after the change before the estimates hold."""
+
+    def estimate(self, quantity: Quantity) -> Estimate | None:
+        return next((each for each in self.estimates if each.quantity is quantity), None)
 
 
 NO_MEASURABLE_GAIN = Effect("No measurable gain expected.")

@@ -116,6 +116,8 @@ class Series(StrEnum):
     """The rest of the host's user and system time."""
     POSTGRES_READ_BYTES = "postgres_read_bytes", Unit.BYTES_PER_SECOND
     POSTGRES_WRITE_BYTES = "postgres_write_bytes", Unit.BYTES_PER_SECOND
+    PAGE_FAULTS = "page_faults", Unit.PER_SECOND
+    """Minor ones, on shared and private memory alike."""
 
     # The pooler as a whole.
     POOLER_ACTIVE = "pooler_active", Unit.COUNT

@@ -65,3 +65,13 @@ class SpillingRole(Struct, frozen=True):
     """The bytes of one execution. Most of the role's spills are no larger. Zero if none was measured."""
     processes: int
     """The most sessions and parallel workers that it had active at once. Zero if it was never seen logged in."""
+
+
+class SpillSize(Struct, frozen=True):
+    """Of one query of one role."""
+
+    role: str
+    size: int
+    """The most bytes that one execution was seen to write."""
+    share: float
+    """Of all spills."""

@@ -39,3 +39,15 @@ def test_no_rate_is_taken_across_a_gap():
     samples = [sample(0, 0), sample(1, 10), Marker(2, "Lost."), sample(3, 900), sample(4), sample(5, 940)]
 
     assert folded(samples).series["cpu_postgres"] == (10, None, 20, 20)
+
+
+def test_page_faults_include_those_of_ended_backends():
+    def faulted(clock, ended, running):
+        taken = sample(clock, 0, 0)
+        for path, faults in ("/proc/1/stat", f"7 {ended}"), ("/proc/2/stat", f"{running} 0"):
+            taken.files[path] = taken.files[path].replace(" 7 7 ", f" {faults} ")
+        return taken
+
+    observation = folded([faulted(0, 100, 50), faulted(1, 900, 250)])
+
+    assert Facts(observed_facts(observation, Facts())).number("workload.page_faults_per_second") == 1000

@@ -9,7 +9,7 @@ from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import logged_memory
 from pgcaliper.advise.checks.huge_pages_cgroup import fell_back, forbidden
 from pgcaliper.advise.checks.huge_pages_wording import pool_state, why_called_for
-from pgcaliper.advise.effects import on_page_tables
+from pgcaliper.advise.effects import of_huge_pages, time_on_huge_pages
 from pgcaliper.advise.huge_page_pool import on_system_v
 from pgcaliper.advise.limits import exceeds_cgroup_limit
 from pgcaliper.advise.sizing.huge_pages import (
@@ -83,7 +83,7 @@ def propose(sizing: Sizing) -> list[Change]:
 
 def effect(sizing: Sizing, change: Change) -> Effect:
     if sizing.planned.huge_pages and not sizing.now.huge_pages:
-        return on_page_tables(sizing)
+        return of_huge_pages(sizing)
     freed = (sizing.now.pool_pages - sizing.planned.pool_pages) * sizing.ledger.page_pool.page_size
     if change.scope == "sysctl" and freed > 0:
         return Effect(f"Gives {human_size(freed)} back to the OS. {NO_MEASURABLE_GAIN.text}")
@@ -202,8 +202,12 @@ def _called_for(sizing: Sizing) -> Finding:
         confidence_reason="Whether they are already in use could not be seen; check that first."
         if pool.in_use is None
         else "The saving in page tables is calculated; any gain in throughput depends on the workload.",
-        effect=f"The ceiling on page tables falls from {human_size(ordinary)} to "
-        f"{human_size(ledger.ceiling(replace(sizing.ideal, huge_pages=True)))}, and the buffers cannot be swapped out.",
+        effect=sentences(
+            time_on_huge_pages(sizing),
+            f"The ceiling on page tables falls from {human_size(ordinary)} to "
+            f"{human_size(ledger.ceiling(replace(sizing.ideal, huge_pages=True)))}, "
+            "and the buffers cannot be swapped out.",
+        ),
         asks_for=("server.huge_pages_in_use", "host.huge_pages.total") if pool.in_use is None else (),
     )
 

@@ -5,7 +5,7 @@ from functools import partial
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import logged_connections, pooling_application, pooling_connections, pooling_existing
-from pgcaliper.advise.checks.pooling_plan import planned_pooler
+from pgcaliper.advise.checks.pooling_plan import latency_with_pooler, planned_pooler
 from pgcaliper.advise.evidence import with_evidence
 from pgcaliper.advise.sizing import existing_pools
 from pgcaliper.advise.sizing import pooling as rule
@@ -59,7 +59,10 @@ def examine(sizing: Sizing) -> Finding:
             "Enter both numbers, or assess with a role that has pg_monitor, which shows other sessions' states.",
             *missing,
         )
-    finding = _optional(sizing) if choice.optional else _called_for(sizing) if choice.needs else _not_needed(sizing)
+    if choice.needs:
+        finding = _optional(sizing) if choice.optional else _called_for(sizing)
+    else:
+        finding = _slower(sizing) if choice.outweighed else _not_needed(sizing)
     return with_lab_result(with_caveats(finding, peak_caveat(server)), choice.lab_result)
 
 
@@ -100,9 +103,27 @@ def _optional(sizing: Sizing) -> Finding:
         severity=Severity.INFO,
         title=f"A pooler would free only {human_size(freed)}, with {human_size(spare)} spare",
         seen=_seen(sizing),
-        meaning="Most connections are idle, but the server has the memory for them, and max_connections has room.",
+        meaning=sentences(
+            "Most connections are idle, but the server has the memory for them, and max_connections has room.",
+            latency_with_pooler(sizing.pooling),
+        ),
         action="Nothing is needed. A smaller pool in the application would bring the same saving.",
         confidence_reason="It follows from the connection counts and the budget.",
+    )
+
+
+def _slower(sizing: Sizing) -> Finding:
+    choice = sizing.pooling
+    assert choice.gain
+    return _finding(
+        severity=Severity.INFO,
+        title=f"A pooler would slow this workload: {choice.gain.latency.in_words('latency').lower()}",
+        seen=_seen(sizing),
+        meaning=f"{_need(sizing, choice.outweighed[0])[0]}, but the statements are so short that the extra hop would "
+        "cost more than a pooler saves. Neither memory nor max_connections requires one.",
+        action="Do not add a pooler for speed. Keep the application's own pools small and its connections open.",
+        confidence="medium",
+        confidence_reason="It is estimated from the observed transactions, logins and connections.",
     )
 
 
@@ -115,6 +136,7 @@ def _not_needed(sizing: Sizing) -> Finding:
         seen=_seen(sizing),
         meaning=sentences(
             "" if pooled else "With connections like these, a pooler would only add a hop to every query.",
+            latency_with_pooler(sizing.pooling),
             _probes(sizing),
         ),
         action="Nothing to do.",
@@ -143,7 +165,7 @@ def _called_for(sizing: Sizing) -> Finding:
         confidence_reason="Session state that transaction pooling would break mostly cannot be seen from outside."
         if unconfirmed
         else "It follows from the connection counts.",
-        effect=pooler.effect.text if pooler and pooler.effect else "",
+        effect=pooler.effect.text if pooler and pooler.effect else latency_with_pooler(sizing.pooling),
         asks_for=("workload.transaction_pooling_safe",) if unconfirmed else (),
     )
 
@@ -303,6 +325,8 @@ CHECK = Check(
         f"transactions {rule.IDLE_RATIO} to 1; from {rule.HIGH_CHURN} new connections a second; with more than "
         f"{rule.ACTIVE_PER_CPU} active sessions per CPU; or when idle ones come close to exhausting max_connections "
         f"({NEAR_LIMIT:.0%}), page tables or memory. Under {rule.FEW_CONNECTIONS} connections, only churn counts.",
+        "Where the observed load shows that a pooler would add latency, it is advised only if max_connections, page "
+        "tables or memory require one, and the cost is stated.",
         f"The pool is the peak of open transactions, idle ones included, plus {POOL_HEADROOM - 1:.0%}, within "
         "max_connections. Each pair of user and database has its own, and all of them together fit.",
         f"From version 14, up to {rule.MOST_HARMLESS_CONNECTIONS} mostly idle connections are only information if a "

@@ -13,7 +13,7 @@ from pgcaliper.advise.sizing.new_pooler import (
     pool_size_for,
 )
 from pgcaliper.advise.sizing.pooler_edits import EditReason, PoolerSetting
-from pgcaliper.advise.sizing.pooling import PoolerNeed, PoolingChoice, freed_by_pooling
+from pgcaliper.advise.sizing.pooling import SHORTAGES, PoolerNeed, PoolingChoice, freed_by_pooling
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.model.effects import NO_MEASURABLE_GAIN, Effect, Estimate, Quantity
 from pgcaliper.model.plan import Pooler
@@ -51,7 +51,7 @@ def planned_pooler(sizing: Sizing) -> Pooler | None:
         new.max_db_connections,
         _MODE_REASONS[new.mode],
         f"{_size_arithmetic(new)}.{_division_arithmetic(new)}",
-        _fewer_backends(sizing.ledger, choice),
+        _with_latency(_fewer_backends(sizing.ledger, choice), choice),
         edits=tuple(map(_edit, new.larger_pools)),
     )
 
@@ -110,6 +110,20 @@ def _division_arithmetic(pooler: NewPooler) -> str:
     if division.one_size_only:
         text += " A Pooler resource has one size for all, so a busy database may need a Pooler of its own."
     return text
+
+
+def latency_with_pooler(choice: PoolingChoice) -> str:
+    """For a pooler that the plan does not have. Empty without the evidence for a figure."""
+    return f"With a pooler: {choice.gain.latency.in_words('latency').lower()}." if choice.gain else ""
+
+
+def _with_latency(backends: Effect, choice: PoolingChoice) -> Effect:
+    if not (gain := choice.gain):
+        return backends
+    required = gain.slower and set(choice.needs) & set(SHORTAGES)
+    price = ", as the price of fewer backends" if required else ""
+    estimates = (*backends.estimates, gain.latency, *filter(None, [gain.server_cpu]))
+    return Effect(f"{gain.latency.in_words('latency')}{price}. {backends.text}", estimates)
 
 
 def _fewer_backends(ledger: Ledger, choice: PoolingChoice) -> Effect:

@@ -8,6 +8,7 @@ from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import logged_load
 from pgcaliper.advise.checks import working_memory_roles as roles
+from pgcaliper.advise.effects import on_spills
 from pgcaliper.advise.sizing import role_memory
 from pgcaliper.advise.sizing import working_memory as rule
 from pgcaliper.advise.sizing.result import Sizing
@@ -22,17 +23,13 @@ from pgcaliper.advise.wording import (
     unknown_finding,
     with_caveats,
 )
-from pgcaliper.model.effects import NO_MEASURABLE_GAIN, Effect, Estimate, Quantity
+from pgcaliper.model.effects import NO_MEASURABLE_GAIN, Effect
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.plan import Change
 from pgcaliper.model.units import counted, human_size
 
 CODE = CheckCode.WORKING_MEMORY
 _finding = partial(Finding, code=CODE)
-
-_SPILLS_LEFT = (0.1, 0, 0.7)
-_SPILLS_LEFT_UNSURE = (0.6, 0, 1)
-"""Likely, least and most. They are judgement: the spread of the files' sizes cannot be seen."""
 
 EXPLANATION = (
     "work_mem is what one sort or hash may use before it spills to disk, and every active session can take it at "
@@ -134,7 +131,7 @@ def _spilling(sizing: Sizing, settings: str) -> Finding:
         arithmetic=tuple(arithmetic),
         confidence="medium",
         confidence_reason="The spills were counted. Their mean size may hide a few that are far larger.",
-        effect=_fewer_spills(sizing).text if sizing.planned.work_mem > sizing.now.work_mem else "",
+        effect=on_spills(sizing).text if sizing.planned.work_mem > sizing.now.work_mem else "",
     )
     if not rule.few_roles_spill(sizing.server):
         return finding
@@ -143,20 +140,13 @@ def _spilling(sizing: Sizing, settings: str) -> Finding:
         action=sentences(roles.action(sizing), f"Raise {set_to(changes)}." if changes else "") or finding.action,
         arithmetic=(*roles.arithmetic(sizing), *(change.arithmetic for change in changes)),
         confidence_reason="The spills were counted. Their sizes were sampled, and a few may be far larger.",
-        effect=roles.fewer_spills(sizing).text if sizing.planned.roles else finding.effect,
+        effect=on_spills(sizing).text if sizing.planned.roles else finding.effect,
     )
-
-
-def _fewer_spills(sizing: Sizing) -> Effect:
-    wanted = rule.work_mem_for_spills(sizing.ledger)
-    left, least, most = _SPILLS_LEFT if wanted and sizing.planned.work_mem >= wanted else _SPILLS_LEFT_UNSURE
-    text = f"Temporary files fall by about {1 - left:.0%} ({100 * (1 - most):.0f} to {100 * (1 - least):.0f})."
-    return Effect(text, (Estimate(Quantity.SPILLS, left, least, most),))
 
 
 def effect(sizing: Sizing, change: Change) -> Effect:
     raised = change.name == "work_mem" and sizing.planned.work_mem > sizing.now.work_mem
-    return _fewer_spills(sizing) if raised and rule.spills(sizing.server) else NO_MEASURABLE_GAIN
+    return on_spills(sizing) if raised and rule.spills(sizing.server) else NO_MEASURABLE_GAIN
 
 
 CHECK = Check(

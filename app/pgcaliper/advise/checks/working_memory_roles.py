@@ -1,18 +1,15 @@
 """The working memory check's changes and words where a few roles cause the spills."""
 
 from pgcaliper.advise.budget import RoleMemory
+from pgcaliper.advise.effects import on_spills
 from pgcaliper.advise.sizing import role_memory as rule
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
 from pgcaliper.model.activity import quoted
-from pgcaliper.model.effects import Effect, Estimate, Quantity
 from pgcaliper.model.findings import CheckCode
 from pgcaliper.model.plan import NEW_SESSIONS_ONLY, Change, Disruption
 from pgcaliper.model.settings import SETTINGS
 from pgcaliper.model.units import counted, human_size, listed, parse_size, percent
-
-_LEFT_OF_A_ROLES_SPILLS = (0.1, 0, 0.7)
-"""Likely, least and most. They are judgement: the spread of the spills' sizes is only sampled."""
 
 
 def role_changes(sizing: Sizing) -> list[Change]:
@@ -42,28 +39,11 @@ def _changes(sizing: Sizing, memory: RoleMemory) -> list[Change]:
             f"{human_size(memory.processes * sizing.ledger.per_role_query(memory))} at the expected peak.",
             finding=CheckCode.WORKING_MEMORY,
             pinned=pinned,
-            effect=fewer_spills(sizing),
+            effect=on_spills(sizing),
         )
         for database, size in present.items()
         if size != memory.work_mem
     ]
-
-
-def fewer_spills(sizing: Sizing) -> Effect:
-    planned = {each.role: each.work_mem for each in sizing.planned.roles}
-    share = sum(
-        role.share
-        for role in rule.spilling_roles(sizing.server)
-        if planned.get(role.role, 0) >= rule.wanted_work_mem(sizing.ledger, role)
-    )
-    if not share:
-        return Effect("That is less than the observed spills need, so they may continue.")
-    left, least, most = (round(1 - min(share, 1) * (1 - each), 2) for each in _LEFT_OF_A_ROLES_SPILLS)
-    text = (
-        f"Temporary files fall by about {1 - left:.0%} ({100 * (1 - most):.0f}–{100 * (1 - least):.0f}%), once the "
-        "sessions have reconnected."
-    )
-    return Effect(text, (Estimate(Quantity.SPILLS, left, least, most),))
 
 
 def who_spills(sizing: Sizing) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace as updated
 
 from pgcaliper.advise import lab
 from pgcaliper.advise.budget import Configuration, Ledger
+from pgcaliper.advise.gains.pooler import PoolerGain, pooler_gain
 from pgcaliper.advise.server import Server
 from pgcaliper.advise.sizing.connections import NEAR_LIMIT, usable_connections
 from pgcaliper.advise.sizing.existing_pools import (
@@ -47,6 +48,10 @@ class PoolerNeed(Enum):
     CHOSEN = auto()
 
 
+SHORTAGES = (PoolerNeed.CONNECTION_LIMIT, PoolerNeed.PAGE_TABLES, PoolerNeed.MEMORY)
+"""These call for a pooler even where it slows the workload."""
+
+
 class PoolerSign(Enum):
     """Why there seems to be a pooler that was not read."""
 
@@ -73,6 +78,10 @@ class PoolingChoice:
     """To an existing PgBouncer."""
     sizes: Sizes = field(default_factory=dict)
     """Of its pools after those edits. Pools that share a setting get the largest size that any of them needs."""
+    gain: PoolerGain | None = None
+    """Of a new pooler, whether or not the plan has one."""
+    outweighed: tuple[PoolerNeed, ...] = ()
+    """What would call for a pooler, if it did not slow this workload."""
 
     @property
     def multiplexes(self) -> bool:
@@ -102,20 +111,26 @@ def choose_pooling(ledger: Ledger, page_tables: int) -> PoolingChoice:
     if not server.has_server:
         return PoolingChoice()
     result = lab.on_pooling(server, advised=bool(needs), reconnecting=PoolerNeed.CHURN in needs)
+    pooler = size_new_pooler(server, oversubscribed=PoolerNeed.OVERSUBSCRIBED in needs)
+    behind_one = server.facts.flag("server.behind_pooler")
+    gain = None if behind_one else pooler_gain(ledger, pooler)
+    shortages = tuple(need for need in needs if need in SHORTAGES)
+    if result and result.trusted and result.verdict in ("confirmed", "contradicted"):
+        # A measurement on this hardware and workload outranks the estimate.
+        gain = None
     if result and result.overrules:
-        # Throughput in the lab does not answer a shortage of memory or of connections.
-        shortages = (PoolerNeed.CONNECTION_LIMIT, PoolerNeed.PAGE_TABLES, PoolerNeed.MEMORY)
-        needs = tuple(need for need in needs if need in shortages) if needs else (PoolerNeed.CHOSEN,)
+        needs = shortages if needs else (PoolerNeed.CHOSEN,)
     if "default_pool_size" in server.pins:
         needs = needs or (PoolerNeed.CHOSEN,)
+    elif gain and gain.slower and not shortages:
+        return PoolingChoice(lab_result=result, gain=gain, outweighed=needs)
     elif needs == (PoolerNeed.IDLE_CONNECTIONS,) and _idle_connections_are_harmless(ledger):
-        return PoolingChoice(needs, lab_result=result, optional=True)
-    ruled_out = server.facts.flag("constraints.no_pooler") or server.facts.flag("server.behind_pooler")
+        return PoolingChoice(needs, lab_result=result, optional=True, gain=gain)
+    ruled_out = server.facts.flag("constraints.no_pooler") or behind_one
     if not needs or ruled_out or CheckCode.POOLING in server.dismissed:
-        return PoolingChoice(needs, lab_result=result)
-    pooler = size_new_pooler(server, oversubscribed=PoolerNeed.OVERSUBSCRIBED in needs)
+        return PoolingChoice(needs, lab_result=result, gain=gain)
     confirmed = pooler.mode == "transaction" and bool(server.facts.flag("workload.transaction_pooling_safe"))
-    return PoolingChoice(needs, pooler, confirmed, pooler.backends, result)
+    return PoolingChoice(needs, pooler, confirmed, pooler.backends, result, gain=gain)
 
 
 def behind_pooler(server: Server, config: Configuration, choice: PoolingChoice) -> Configuration:

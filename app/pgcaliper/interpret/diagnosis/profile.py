@@ -50,6 +50,7 @@ def load_profile(
         spills=written.spills(),
         wal=written.wal(),
         spilling_roles=written.spilling_roles(),
+        spill_sizes=written.spill_sizes(),
         checkpoints=checkpoints,
     )
 

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from pgcaliper.interpret.diagnosis.attribution import MOST_LISTED, SMALLEST_LISTED
 from pgcaliper.interpret.diagnosis.wait_events import wait_class
-from pgcaliper.interpret.diagnosis.written import summed
+from pgcaliper.interpret.diagnosis.written import MOST_WRITER_ROWS, summed
 from pgcaliper.interpret.observation.window import Window
 from pgcaliper.model.activity import Client, WaitClass
 from pgcaliper.model.observation import Observation
 from pgcaliper.model.series import Series
-from pgcaliper.model.writers import Counter, Source, SpillingRole, Writer, Writers, Written
+from pgcaliper.model.writers import Counter, Source, SpillingRole, SpillSize, Writer, Writers, Written
 
 ENOUGH_COUNTED = 0.5
 """pg_stat_statements is used if it explains this share. It misses statements that fail or are still running."""
@@ -51,6 +51,17 @@ class WriterAttribution:
             for role, size in sizes.most_common(MOST_LISTED)
             if role and size / whole >= SMALLEST_LISTED
         )
+
+    def spill_sizes(self) -> tuple[SpillSize, ...]:
+        """Of the queries for which the size of one execution was measured."""
+        _, rows = self._spills
+        whole = max(self._total(Series.TEMP_BYTES), _size(rows))
+        largest = {(row.client, row.query_id): row.largest for row in self._rows("temporary-files")}
+        return tuple(
+            SpillSize(row.client.role, size, round(row.size / whole, 4))
+            for row in rows
+            if (size := max(row.largest, largest.get((row.client, row.query_id), 0)))
+        )[:MOST_WRITER_ROWS]
 
     @cached_property
     def _spills(self) -> tuple[Source, list[Written]]:

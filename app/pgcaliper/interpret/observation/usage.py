@@ -10,7 +10,9 @@ from pgcaliper.model.observation import RawSample
 from pgcaliper.model.series import Series, from_unit
 from pgcaliper.model.units import Unit
 
-_TICKS = re.compile(r"\d+ \((?:edb-)?post(?:gres|master)\)(?: \S+){11}" + r" (\d{1,20})" * 4 + " ", re.ASCII)
+_COMMAND = r"\d+ \((?:edb-)?post(?:gres|master)\)"
+_TICKS = re.compile(_COMMAND + r"(?: \S+){11}" + r" (\d{1,20})" * 4 + " ", re.ASCII)
+_MINOR_FAULTS = re.compile(_COMMAND + r"(?: \S+){7}" + r" (\d{1,20})" * 2 + " ", re.ASCII)
 _BYTES = re.compile(r"^read_bytes: (\d{1,20})\nwrite_bytes: (\d{1,20})$", re.ASCII | re.MULTILINE)
 
 
@@ -20,6 +22,7 @@ class ProcessUsage(Struct, frozen=True):
     ticks: float
     read_bytes: float | None = None
     write_bytes: float | None = None
+    page_faults: float | None = None
 
 
 class _Reading(Struct, frozen=True):
@@ -32,12 +35,17 @@ def usage_in(raw: RawSample) -> ProcessUsage | None:
     """None if this sample did not read the processes. A recording adds the files up on the host."""
     if summed := decoded(raw.rows, "process_usage", ProcessUsage):
         return summed
-    ticks = [found for path, text in raw.files.items() if path.endswith("/stat") and (found := _TICKS.match(text))]
-    if not ticks:
+    stats = [text for path, text in raw.files.items() if path.endswith("/stat")]
+    if (ticks := _summed(_TICKS, stats)) is None:
         return None
     io = [found for path, text in raw.files.items() if path.endswith("/io") and (found := _BYTES.search(text))]
     read, written = (sum(int(each[column]) for each in io) if io else None for column in (1, 2))
-    return ProcessUsage(sum(int(count) for each in ticks for count in each.groups()), read, written)
+    return ProcessUsage(ticks, read, written, _summed(_MINOR_FAULTS, stats))
+
+
+def _summed(counters: re.Pattern[str], stats: list[str]) -> int | None:
+    counts = [int(count) for text in stats if (found := counters.match(text)) for count in found.groups()]
+    return sum(counts) if counts else None
 
 
 class UsageRates:
@@ -64,7 +72,7 @@ class UsageRates:
         self._before, self.since = now, next_sample
         if before is None or _fell(before.usage, usage):
             return {}
-        return _cpu_shares(before, now) | (_disk_rates(before, now) if self._with_io else {})
+        return _cpu_shares(before, now) | _fault_rate(before, now) | (_disk_rates(before, now) if self._with_io else {})
 
 
 def _gains(before: ProcessUsage, now: ProcessUsage) -> dict[Series, float]:
@@ -87,6 +95,13 @@ def _cpu_shares(before: _Reading, now: _Reading) -> dict[Series, float]:
     busy = spent.user + spent.system
     own = min(now.usage.ticks - before.usage.ticks, busy)
     return from_unit(Unit.SHARE, {Series.CPU_POSTGRES: own / total, Series.CPU_OTHERS: (busy - own) / total})
+
+
+def _fault_rate(before: _Reading, now: _Reading) -> dict[Series, float]:
+    old, new = before.usage.page_faults, now.usage.page_faults
+    if old is None or new is None or new < old:
+        return {}
+    return {Series.PAGE_FAULTS: (new - old) / (now.clock - before.clock)}
 
 
 def _disk_rates(before: _Reading, now: _Reading) -> dict[Series, float]:

@@ -133,6 +133,8 @@ def attributed_keys(verdict: Verdict, causes: Sequence[Cause], rows: Mapping[str
     if "reads" in keys:
         keys |= moving(-rows["reads"].direction, "hit-ratio")
     if verdict.outcome != "cannot-be-attributed":
+        if pooling := keys & {"logins", "backends"}:
+            keys |= {key for count in pooling for key in moving(rows[count].direction, "cpu")}
         keys |= {key for cause in causes for key in moving(cause.count.direction, *cause.waits)}
     if verdict.outcome in ("gain", "harm"):
         direction = rows[verdict.figure].direction

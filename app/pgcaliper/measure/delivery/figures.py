@@ -75,6 +75,12 @@ def _blocks(visit: ComparedVisit) -> Measured | None:
     return ratio_of_sums(visit.amounts(Series.BUFFER_HITS) + visit.amounts(Series.BUFFER_READS), visit.transactions)
 
 
+def _postgres_cpu(visit: ComparedVisit) -> Measured | None:
+    if not (cpus := visit.facts.number("host.cpu.count")):
+        return None
+    return ratio_of_sums(visit.amounts(Series.CPU_POSTGRES, Unit.SHARE) * milliseconds(cpus), visit.transactions)
+
+
 def _early_checkpoints(visit: ComparedVisit) -> Measured | None:
     return visit.per_second(visit.window.column(Series.CHECKPOINTS_REQUESTED) * HOUR)
 
@@ -99,6 +105,7 @@ _OTHERS = (
     _Figure("wal", "WAL per transaction", "bytes", "count", _each(Series.WAL)),
     _Figure("early-checkpoints", "Early checkpoints per hour", "count", "count", _early_checkpoints),
     _Figure("logins", "Logins per transaction", "count", "count", _each(Series.OPENED)),
+    _Figure("cpu", "PostgreSQL's CPU time per transaction", "ms", "count", _postgres_cpu),
     _Figure("active", "Active sessions", "count", "context", _active_sessions),
     _Figure("postgres-disk-reads", "PostgreSQL's disk reads per transaction", "count", "context",
             _each(Series.POSTGRES_READ_BYTES, 1 / BLOCK)),

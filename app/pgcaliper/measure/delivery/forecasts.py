@@ -14,7 +14,9 @@ from pgcaliper.model.plan import Plan
 
 AS_FORECAST = 0.25
 """The change must be within this share of the forecast's likely change. A wide band confirms nothing."""
-_FACTORS = (Quantity.READS, Quantity.TIME, Quantity.SPILLS, Quantity.WAL)
+_FACTORS = (Quantity.READS, Quantity.TIME, Quantity.SPILLS, Quantity.WAL, Quantity.CPU)
+_MULTIPLIED = (Quantity.TIME, Quantity.WAL)
+"""Several changes of one plan can each promise a factor of these."""
 
 Promises = dict[str, tuple[Estimate, bool]]
 """By the figure's key, which is the name of the quantity. Each with whether its change was made."""
@@ -59,16 +61,19 @@ def _against(promised: Estimate, row: Delivered) -> Kept | None:
 
 def _promises(before: Assessment, after: Assessment) -> Promises:
     plan = before.advice.plan if before.advice else Plan()
+    made = {name: (effect.estimates, was_applied(name, before, after)) for name, effect in plan.effects.items()}
+    if on_curve := tuple(_on_the_curve(before, after)):
+        made["shared_buffers"] = on_curve, True
     promises: Promises = {}
-    for name, effect in plan.effects.items():
-        for estimate in effect.estimates:
-            applied = was_applied(name, before, after)
+    # Changes that only work together, such as huge_pages and its pool, share one effect.
+    for estimates, applied in dict.fromkeys(made.values()):
+        for estimate in estimates:
             earlier, earlier_applied = promises.get(estimate.quantity, (None, False))
-            if earlier and estimate.quantity is Quantity.WAL and applied == earlier_applied:
+            if earlier and estimate.quantity in _MULTIPLIED and applied == earlier_applied:
                 promises[estimate.quantity] = _product(earlier, estimate), applied
             elif applied or not earlier:
                 promises[estimate.quantity] = estimate, applied
-    return promises | {each.quantity: (each, True) for each in _on_the_curve(before, after)}
+    return promises
 
 
 def _product(one: Estimate, other: Estimate) -> Estimate:
