@@ -73,7 +73,8 @@ SERVERS = {
 def test_each_platform_is_recognised_and_has_an_os_cache_or_none(key):
     markers, has_os_cache = SERVERS[key]
     assert platform({"markers": json.encode(markers).decode()}).value == key
-    assert ("for the OS cache" in finding(advised(described(platform=key)), "memory-budget").seen) == has_os_cache
+    facts = described(platform=key, work_mem="4MB", maintenance_work_mem="64MB")
+    assert ("for the OS cache" in finding(advised(facts), "memory-budget").seen) == has_os_cache
 
 
 def test_no_platform_is_named_outside_its_record():

@@ -21,6 +21,8 @@ analysis = Analysis(
         (str(root / "resources"), "pgcaliper/_resources"),
         (str(root / "docs"), "pgcaliper/_docs"),
         *collect_data_files("font_source_sans_pro", includes=["files/*.ttf"]),
+        *collect_data_files("hcl2", includes=["*.lark", ".lark_cache.bin"]),
+        *collect_data_files("puremagic", includes=["*.json"]),
         *collect_data_files("qtawesome", includes=["fonts/phosphor-*"]),
     ],
     hiddenimports=[*collect_submodules("pgcaliper"), "font_source_sans_pro", "qtawesome"],

@@ -143,7 +143,7 @@ ZIPPED = gzip.compress(WHOLE, mtime=0)
     ("data", "wording"),
     [
         pytest.param(b"", "damaged", id="empty"),
-        pytest.param(b"PK\x03\x04" * 400, "not a tar archive", id="zip"),
+        pytest.param(b"PK\x03\x04" * 400, "is a ZIP archive", id="zip"),
         pytest.param(WHOLE[:1024], "damaged", id="cut between files"),
         pytest.param(ZIPPED[:-30], "damaged", id="cut short"),
         pytest.param(ZIPPED[:-8] + bytes(8), "damaged", id="wrong checksum"),

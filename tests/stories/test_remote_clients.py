@@ -39,6 +39,18 @@ def test_pasted_text_is_recognised_and_advised_on(user):
     assert user.until(lambda: user.assessment).advice.plan.settings["shared_buffers"] == "16GB"
 
 
+def test_ambiguous_text_is_asked_about_and_the_answer_is_used(user):
+    user.press("Paste text")
+    user.paste("The text", "| Setting | db1 | db2 |\n| shared_buffers | 1GB | 2GB |\nMemTotal: 67108864 kB\n")
+    user.press("Use it")
+    user.sees("The text can be read in more than one way")
+    assert "shared_buffers" not in user.assessment.advice.plan.settings
+    user.choose("The table that has settings", "db2: shared_buffers 2GB")
+    user.press("Use these answers")
+    assert user.until(lambda: user.assessment.facts.setting("shared_buffers")) == "2GB"
+    assert user.assessment.advice.plan.settings["shared_buffers"] == "16GB"
+
+
 def test_a_pooler_that_is_noticed_is_offered_and_read_with_the_same_login(user, server):
     with running_bouncer(server, default_pool_size=2) as bouncer:
         user.connect(bouncer.conninfo())

@@ -75,12 +75,14 @@ class Visit:
         if description:
             self.assessment = assessing.with_entries(self.assessment, read_description(description))
         if sources:
-            from pgcaliper.workflows.importing import piped_text, with_sources
+            from pgcaliper.workflows.importing import piped_text, text_notes, with_sources
 
             given = [piped_text(sys.stdin.buffer) if str(path) == "-" else path for path in sources]
             self.assessment = with_sources(self.assessment, given, self._task)
-            for caution in self.assessment.snapshot.cautions if self.assessment.snapshot else ():
-                self._terminal.say(caution)
+            for note in text_notes(self.assessment):
+                self._terminal.say(note)
+            if self.assessment.collected.without_default:
+                self._terminal.say("To supply what is unknown, correct the text, or add a file with --describe.")
 
     def add_own_figures(self, typed: Sequence[tuple[str, str, str]]) -> None:
         if typed:

@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import io
 import lzma
+import re
 import tarfile
 import zlib
 from collections import defaultdict
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pgcaliper.collect import tree
+from pgcaliper.collect.file_kinds import unreadable_kind
 from pgcaliper.collect.tree import Parts, Tree, check_size, too_large
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.task import Task
@@ -37,6 +39,8 @@ class Archive(Tree):
             try:
                 self._load(_Guarded(_unpacking(file), task), wanted, task)
             except _DAMAGE as error:
+                if (start := _start(path)) and not _may_be_tar(start):
+                    raise unreadable_kind(path.name, start) from error
                 raise Failure(
                     f"{path.name} is damaged, or is not a tar archive (plain, gzip, bzip2 or xz).",
                     "Ask for it to be sent again. If it is another kind of archive, unpack it and import the folder.",
@@ -89,6 +93,18 @@ class Archive(Tree):
             names.add(path[depth])
             size += 8 * depth + len(path[depth]) + 200
         return size
+
+
+def _start(path: Path) -> bytes:
+    """The first bytes once unpacked, or none if it does not unpack."""
+    with path.open("rb") as file, contextlib.suppress(*_DAMAGE):
+        return _unpacking(file).read(_SMALL_ENTRY)
+    return b""
+
+
+def _may_be_tar(start: bytes) -> bool:
+    """By the format's mark, or by a name at the start of a header that is cut short."""
+    return start[257:262] == b"ustar" or re.match(rb"[\w./-]{1,99}(?:\0{16}|\0*$)", start) is not None
 
 
 def _too_many_entries() -> Failure:

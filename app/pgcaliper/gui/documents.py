@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 
+from pgcaliper.gui.text_questions import ask_about_text, say_what_was_read
 from pgcaliper.gui.widgets import dialogs
 from pgcaliper.gui.widgets.controls import Handler
 from pgcaliper.gui.workspace import Workspace
@@ -188,12 +189,11 @@ def import_sources(workspace: Workspace, paths: Sequence[Path]) -> None:
 
 
 def show_imported(workspace: Workspace, assessment: Assessment) -> None:
-    from pgcaliper.workflows.importing import recognised
-
     workspace.session.begin(assessment, unsaved=True)
     workspace.go("observe" if assessment.observation else "inspect" if assessment.snapshot else "advise")
     if assessment.snapshot and assessment.snapshot.texts:
-        workspace.notify(Severity.INFO, *recognised(assessment))
+        say_what_was_read(workspace)
+        ask_about_text(workspace)
 
 
 def recover(workspace: Workspace, recovery: Recovery, then: Handler) -> None:

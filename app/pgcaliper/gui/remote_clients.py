@@ -62,7 +62,7 @@ def offer_collector(workspace: Workspace) -> None:
 
 def paste_text(workspace: Workspace, entered: Mapping[str, Value | None] | None = None) -> None:
     """`entered` holds facts that were typed in already, which stand over the text."""
-    editor = text_edit("postgresql.conf, SHOW ALL, pg_settings, /proc/meminfo, free, lscpu, pgbouncer.ini, or several")
+    editor = text_edit("postgresql.conf, SHOW ALL, a manifest, free, top, lscpu, pgbouncer.ini, SHOW POOLS, or several")
     editor.setProperty("role", "code")
     editor.setMinimumHeight(2 * SIZES["chart_height"])
     found, needed = selectable("Nothing is pasted yet.", "strong"), selectable(role="muted")

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from pgcaliper.model.facts import Fact, Facts, Origin, Value, inferred, unknown
-from pgcaliper.model.platforms import SELF_MANAGED
-from pgcaliper.model.settings import SETTINGS
+from pgcaliper.model.platforms import SELF_MANAGED, SET_BY_PROVIDERS
+from pgcaliper.model.settings import NEWEST_TESTED, SETTINGS
 from pgcaliper.model.units import KB, MB
 
 # Only arm64 has these default huge page sizes, and each implies the size of an ordinary page.
 _ARM_PAGE_SIZES = {32 * MB: 16 * KB, 512 * MB: 64 * KB}
-_RECENT_VERSIONS = (13, 18)
+_RECENT_VERSIONS = (13, NEWEST_TESTED)
 _SIZE_THE_SEGMENT = ("shared_buffers", "max_connections")
 
 
@@ -35,8 +35,11 @@ def with_entered(facts: Facts, entered: Mapping[str, Value]) -> Facts:
         or any(key.startswith(("server.", "settings.")) for key in entered)
     ):
         assumed |= _server(result.major_version)
+        if result.platform.managed:
+            assumed |= _provider(result)
     open_keys = [key for key in assumed if not result.known(key) and not result.unresolved(key)]
-    return result.overlaid({key: assumed[key] for key in open_keys})
+    without_default = (*result.without_default, *(key for key in open_keys if assumed[key].value is None))
+    return replace(result.overlaid({key: assumed[key] for key in open_keys}), without_default=without_default)
 
 
 def _overrides(collected: Facts, result: Facts, name: str) -> bool:
@@ -65,4 +68,18 @@ def _server(version: float | None) -> dict[str, Fact]:
         default, *others = {setting.default(each) for each in ([version] if version else _RECENT_VERSIONS)}
         if default is not None and not others:
             assumed[f"settings.{name}"] = Fact(default, Origin.ASSUMED, source)
+    return assumed
+
+
+def _provider(facts: Facts) -> dict[str, Fact]:
+    """What a managed service sets in place of PostgreSQL's defaults, or that this is unknown."""
+    platform, assumed = facts.platform, {}
+    for name in SET_BY_PROVIDERS:
+        rule, setting = platform.memory_defaults.get(name), SETTINGS[name]
+        if amount := rule and rule.amount(facts.usable_memory or 0):
+            shown = setting.show(amount // MB * MB if setting.kind == "size" else int(amount))
+            source = f"about the default of {platform.name} for this much memory"
+            assumed[f"settings.{name}"] = Fact(shown, Origin.ASSUMED, source)
+        elif name not in platform.keeps_defaults:
+            assumed[f"settings.{name}"] = unknown(f"The provider chooses its default. Type in what SHOW {name} prints.")
     return assumed

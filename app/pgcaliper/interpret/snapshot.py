@@ -27,6 +27,7 @@ from pgcaliper.interpret.settings import setting_facts
 from pgcaliper.interpret.storage import storage_facts
 from pgcaliper.interpret.virtualisation import virtualisation_facts
 from pgcaliper.model.facts import Fact, Facts, measured, unknown
+from pgcaliper.model.platforms import PLATFORMS
 from pgcaliper.model.snapshot import Snapshot
 from pgcaliper.model.units import listed
 from pgcaliper.model.vocabulary import host, server, term
@@ -108,7 +109,11 @@ def _with_text(snapshot: Snapshot, facts: dict[str, Fact], *, inspected: bool) -
         if version := rows.decoded(snapshot.rows, "version", str):
             added["server.version"] = measured(version, "The text sent")
         if "markers" in snapshot.rows:
-            added["server.platform"] = platform(snapshot.rows)
+            signs = [platform(snapshot.rows), *filter(None, [stated.get("server.platform")])]
+            # The earlier platform is the more specific, as Aurora is beside RDS.
+            added["server.platform"] = min(
+                signs, key=lambda sign: sign.value in PLATFORMS and [*PLATFORMS].index(str(sign.value))
+            )
         known = Facts(facts | added)
         added["server.shared_memory"] = shared_memory(known)
         added["server.huge_pages_in_use"] = huge_pages_in_use(known, ())

@@ -1,11 +1,12 @@
 """One record for each platform: how it is recognised, what it lets a plan set, and how its settings are changed."""
 
+import math
 from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pgcaliper.model.settings import INT_MAX
+from pgcaliper.model.settings import BLOCK, INT_MAX
 from pgcaliper.model.units import GB, KB, MB
 
 PER_DATABASE = frozenset(
@@ -19,6 +20,11 @@ PER_DATABASE = frozenset(
     }
 )
 """Settings that a database's owner can give it with ALTER DATABASE, whatever the platform."""
+SET_BY_PROVIDERS = (
+    *("shared_buffers", "effective_cache_size", "work_mem", "maintenance_work_mem", "max_connections"),
+    *("max_wal_size", "checkpoint_timeout", "wal_compression", "random_page_cost", "effective_io_concurrency"),
+)
+"""On a managed service these are not taken to have PostgreSQL's defaults."""
 
 
 class ConfiguredBy(StrEnum):
@@ -41,6 +47,22 @@ class BuiltInPgBouncer(Struct, frozen=True, kw_only=True):
     """PgBouncer's settings that cannot be changed."""
     largest_pool: int = INT_MAX
     most_clients: int = INT_MAX
+
+
+class MemoryDefault(Struct, frozen=True):
+    """A default that the provider works out from the instance's memory, in bytes or plain numbers."""
+
+    per_byte: float
+    less: float = 0
+    lowest: float = 0
+    highest: float = math.inf
+    least_memory: int = 0
+    """A smaller instance follows another rule."""
+
+    def amount(self, memory: int) -> float | None:
+        if memory < max(self.least_memory, 1):
+            return None
+        return min(max(memory * self.per_byte - self.less, self.lowest), self.highest)
 
 
 class Platform(Struct, frozen=True, kw_only=True):
@@ -76,6 +98,9 @@ class Platform(Struct, frozen=True, kw_only=True):
     """The only values that it takes for a setting."""
     server_wide: frozenset[str] | None = None
     """The only settings that it takes for the whole server; None if it takes any."""
+    memory_defaults: dict[str, MemoryDefault] = {}
+    keeps_defaults: tuple[str, ...] = ()
+    """Those of `SET_BY_PROVIDERS` that it leaves as PostgreSQL has them. Any that is in neither list is unknown."""
 
     configured_by: ConfiguredBy = ConfiguredBy.PARAMETERS
     parameters_in: str = "the provider's console or API. It may offer only some of them, or count them in other units"
@@ -132,6 +157,12 @@ _PARAMETER_GROUP = "a custom DB parameter group attached to the instance; the de
 _DATABASE_FLAGS = (
     "the instance's database flags. The command line replaces the whole list, so keep the flags already there"
 )
+# The formulas of the default parameter groups, whose DBInstanceClassMemory is a little less than the instance's RAM.
+_AWS_DEFAULTS = {
+    "maintenance_work_mem": MemoryDefault(MB / 63963136, lowest=64 * MB),
+    "max_connections": MemoryDefault(1 / 9531392, highest=5000),
+}
+_AURORA_CACHE = MemoryDefault(BLOCK / 12038, less=50003 * BLOCK, least_memory=2 * GB)
 # The first match wins: Aurora also has RDS's markers, and AlloyDB may have Cloud SQL's.
 _IN_ORDER_OF_DETECTION = (
     Platform(
@@ -144,6 +175,8 @@ _IN_ORDER_OF_DETECTION = (
         why_buffers_are_left=(
             "Aurora has no OS cache behind the buffers, so its large default is right and the 25% rule does not apply."
         ),
+        memory_defaults=_AWS_DEFAULTS | {"shared_buffers": _AURORA_CACHE, "effective_cache_size": _AURORA_CACHE},
+        keeps_defaults=("work_mem",),
         parameters_in=_PARAMETER_GROUP,
         pooler="RDS Proxy",
     ),
@@ -207,6 +240,9 @@ _IN_ORDER_OF_DETECTION = (
         # The instance does not start once the whole segment passes 90% of memory.
         source="AWS, “Huge pages for RDS for PostgreSQL”",
         shares={"shared_buffers": (0, 0.85)},
+        memory_defaults=_AWS_DEFAULTS
+        | {"shared_buffers": MemoryDefault(0.25), "effective_cache_size": MemoryDefault(0.5)},
+        keeps_defaults=("work_mem", "checkpoint_timeout", "random_page_cost", "effective_io_concurrency"),
         parameters_in=_PARAMETER_GROUP,
         pooler="RDS Proxy",
         pooler_host=r"\.proxy-\w+\.[\w-]+\.rds\.amazonaws\.com$",
@@ -237,6 +273,8 @@ _IN_ORDER_OF_DETECTION = (
         },
         shares={"shared_buffers": (0.10, 0.75)},
         choices={"wal_compression": ("off", "on")},
+        memory_defaults={"shared_buffers": MemoryDefault(0.25, least_memory=3 * GB)},
+        keeps_defaults=("work_mem",),
         parameters_in="the server parameters",
         pooler="the built-in PgBouncer, turned on with pgbouncer.enabled",
         pgbouncer=BuiltInPgBouncer(

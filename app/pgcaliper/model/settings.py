@@ -11,6 +11,8 @@ from pgcaliper.model.units import DAY, KB, MB, TB, parse_size, seconds_in, show_
 BLOCK = 8 * KB
 DEFAULT_WAL_SEGMENT = 16 * MB
 INT_MAX = 2**31 - 1
+NEWEST_TESTED = 18
+"""The major version. The settings of the next one are known from its documentation only."""
 _SWITCHES = {"true": "on", "yes": "on", "false": "off", "no": "off"}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from pgcaliper.collect.file_kinds import refuse_binary
 from pgcaliper.interpret.description import parse_description
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
@@ -28,7 +29,9 @@ def _read_small_file(path: Path) -> bytes:
 
 
 def read_description(path: Path) -> dict[str, Value]:
-    return parse_description(_read_small_file(path))
+    data = _read_small_file(path)
+    refuse_binary(path.name, data)
+    return parse_description(data)
 
 
 def write_report(subject: Assessment | Fleet, path: Path, options: ReportOptions) -> OutputNotes:

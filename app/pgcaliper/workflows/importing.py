@@ -1,6 +1,9 @@
 """Starting from what a client sent: a capture, text from a ticket, or both."""
 
+import gzip
+import io
 import re
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -8,26 +11,34 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from pgcaliper.collect.capture import read_capture
+from pgcaliper.collect.file_kinds import is_binary, refuse_binary
+from pgcaliper.collect.gzip_members import GZIP
 from pgcaliper.collect.logs.sources import LogSources
 from pgcaliper.collect.recording import is_recording, read_recording
+from pgcaliper.collect.ticket.gather import is_gather, without_unread_blocks
 from pgcaliper.collect.ticket.reading import read_texts
 from pgcaliper.collect.ticket.text import SourceText, file_name
 from pgcaliper.interpret.description import decoded, parse_description
+from pgcaliper.interpret.snapshot import interpret
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Facts, Origin, major_version
-from pgcaliper.model.snapshot import Snapshot
+from pgcaliper.model.snapshot import Question, Snapshot
 from pgcaliper.model.task import Task
-from pgcaliper.model.units import MB, human_size
+from pgcaliper.model.units import KB, MB, human_size, listed
 from pgcaliper.store.assessments import is_assessment
 from pgcaliper.workflows.assessing import with_entries, with_snapshot
 from pgcaliper.workflows.logs import STANDARD_INPUT, PipedLog, opened_logs, piped_log
 
-__all__ = ["SourceText", "piped_text", "recognised", "still_needed", "with_sources"]
+__all__ = ["SourceText", "open_readings", "piped_text", "recognised", "still_needed", "text_notes", "with_sources"]
 
 LARGEST_TEXT = 8 * MB
-_PACKED = (b"\x1f\x8b", b"\xfd7zXZ", b"BZh", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")
-_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
+_PACKED = (b"\xfd7zXZ", b"BZh", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")
+_UNPACKING_ERRORS = (OSError, EOFError, zlib.error)
+_MOST_DOUBTS = 6
+_GATHER_SIGNS = 8 * KB
+"""How much of a file is searched for them."""
+_GATHER_SHRINKS_BY = 64
 _DESCRIPTION = re.compile(
     r"^[ \t\ufeff]*(\[(host|server|settings|workload)[].]|(host|server)\.[\w.]+ *=)", re.MULTILINE
 )
@@ -70,7 +81,8 @@ def with_sources(assessment: Assessment, sources: Sequence[Path | SourceText | P
     elif captures:
         snapshot = read_capture(captures[0], task)
     if texts or logs.logs:
-        from_text = read_texts(texts, task, major_version(str(assessment.entered.get("server.version", ""))), logs)
+        version = major_version(str(assessment.entered.get("server.version", "")))
+        from_text = read_texts(texts, task, version, logs, {*assessment.entered, *_known_from(snapshot)})
         snapshot = _filled_in(snapshot, from_text) if snapshot else from_text
     assessment = replace(assessment, logs=tuple(dict.fromkeys((*assessment.logs, *logs.logs))))
     if observation and observation.times:
@@ -86,9 +98,40 @@ def piped_text(stream: BinaryIO) -> SourceText | PipedLog:
 def recognised(assessment: Assessment) -> tuple[str, str]:
     """For text that was sent: a headline with what it held, and its cautions with what is still needed."""
     needs = "; ".join(need.partition(":")[0] for need in still_needed(assessment.facts))
-    cautions = assessment.snapshot.cautions if assessment.snapshot else ()
-    detail = " ".join((*cautions, f"Still needed: {needs}." if needs else "Nothing else is needed."))
+    detail = " ".join((*text_notes(assessment), f"Still needed: {needs}." if needs else "Nothing else is needed."))
     return f"Recognised: {assessment.facts.text('server.from_text')}.", detail
+
+
+def text_notes(assessment: Assessment) -> list[str]:
+    """What could be read in two ways, what was not read, and what was missing."""
+    questions = open_readings(assessment)
+    doubts = [f"{each.cause} Unknown until entered: {_some(each.keys)}." for each in questions[:_MOST_DOUBTS]]
+    if rest := [key for each in questions[_MOST_DOUBTS:] for key in each.keys]:
+        doubts.append(f"Also in doubt: {_some(list(dict.fromkeys(rest)))}.")
+    return [*doubts, *(assessment.snapshot.cautions if assessment.snapshot else ())]
+
+
+def open_readings(assessment: Assessment) -> list[Question]:
+    """The text's questions, cut down to the facts that are still unknown."""
+    questions = []
+    for question in assessment.snapshot.questions if assessment.snapshot else ():
+        # One reading need not give every fact that the others do.
+        answered = any(facts.items() <= assessment.entered.items() for facts in question.readings.values() if facts)
+        readings = {
+            name: {key: value for key, value in facts.items() if assessment.facts.unresolved(key)}
+            for name, facts in question.readings.items()
+        }
+        if not answered and any(readings.values()):
+            questions.append(Question(question.cause, {name: facts for name, facts in readings.items() if facts}))
+    return questions
+
+
+def _some(keys: Sequence[str]) -> str:
+    return listed([*keys[:_MOST_DOUBTS], *([f"{len(keys) - _MOST_DOUBTS:,} more"] if keys[_MOST_DOUBTS:] else [])])
+
+
+def _known_from(capture: Snapshot | None) -> list[str]:
+    return [key for key, fact in interpret(capture).by_key.items() if fact.value is not None] if capture else []
 
 
 def still_needed(facts: Facts) -> list[str]:
@@ -107,12 +150,45 @@ def _text_in(path: Path) -> SourceText | None:
         return None
     if is_assessment(path):
         raise Failure(f"{path.name} is a saved assessment.", "Open it, or give it to the report or plan command.")
-    if data.startswith(_PACKED) or is_recording(path) or (b"\0" in data[:1024] and not data.startswith(_UTF_16)):
+    if is_recording(path):
         return None
+    if data.startswith(GZIP):
+        return _packed_text(path)
+    if data.startswith(_PACKED) or is_binary(data):
+        return None
+    if len(data) > LARGEST_TEXT and is_gather(decoded(data[:_GATHER_SIGNS])):
+        return _large_gather(path, path.open("rb"))
     return _text(str(path), data)
 
 
+def _packed_text(path: Path) -> SourceText | None:
+    try:
+        with gzip.open(path) as file:
+            data = file.read(LARGEST_TEXT + 1)
+    except _UNPACKING_ERRORS:
+        return None
+    if is_binary(data):
+        return None
+    if len(data) > LARGEST_TEXT and is_gather(decoded(data[:_GATHER_SIGNS])):
+        return _large_gather(path, gzip.open(path))
+    return _text(str(path), data)
+
+
+def _large_gather(path: Path, stream: io.BufferedIOBase) -> SourceText:
+    """Only the blocks that are read count towards the limit."""
+    kept, read = io.StringIO(), 0
+    try:
+        with stream:
+            for line in without_unread_blocks(map(decoded, iter(lambda: stream.readline(LARGEST_TEXT), b""))):
+                read += kept.write(line)
+                _require_short(str(path), max(read, stream.tell() // _GATHER_SHRINKS_BY))
+    except _UNPACKING_ERRORS as error:
+        raise Failure(f"{path.name} is pg_gather's output, but is damaged.", "Ask for it to be sent again.") from error
+    return SourceText(str(path), kept.getvalue())
+
+
 def _text(name: str, data: bytes) -> SourceText:
+    refuse_binary(file_name(name), data)
     _require_short(name, len(data))
     return SourceText(name, decoded(data))
 
@@ -120,7 +196,7 @@ def _text(name: str, data: bytes) -> SourceText:
 def _require_short(name: str, length: int) -> None:
     if length > LARGEST_TEXT:
         raise Failure(
-            f"There is over {human_size(LARGEST_TEXT)} in {file_name(name)}.",
+            f"There is over {human_size(LARGEST_TEXT)} of text in {file_name(name)}.",
             "Give only the part with the settings and the host's figures.",
         )
 

@@ -91,6 +91,7 @@ def _with_host_of(capture: Snapshot, live: Snapshot) -> Snapshot:
         postmaster_pid=capture.postmaster_pid,
         texts=capture.texts,
         stand_ins=stand_ins,
+        unresolved=capture.unresolved,
     )
 
 

@@ -8,6 +8,7 @@ from pgcaliper.advise.check import Check
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences, unknown_finding
 from pgcaliper.model.findings import CheckCode, Finding, Severity
+from pgcaliper.model.settings import NEWEST_TESTED
 
 CODE = CheckCode.END_OF_LIFE
 EXPLANATION = "Each major version gets five years of fixes. After that, security holes and data-loss bugs stay open."
@@ -42,6 +43,15 @@ def examine(sizing: Sizing) -> Finding:
     end = last_release(version)
     name, month = f"PostgreSQL {version:g}", f"{end:%B %Y}"
     seen = f"The server runs {sizing.facts.text('server.version')}."
+    if version > NEWEST_TESTED and server.today <= end:
+        return _finding(
+            severity=Severity.INFO,
+            title=f"{name} is newer than any version that pgcaliper was tested with",
+            seen=f"{seen} The newest version tested is {NEWEST_TESTED}.",
+            meaning="Its defaults and its use of memory may differ from those that the advice allows for.",
+            action="Check each change against this version's release notes, or use a newer pgcaliper.",
+            confidence_reason="The version was compared with those that the tests run.",
+        )
     if server.today > end:
         return _finding(
             severity=Severity.WARNING,
@@ -65,7 +75,10 @@ CHECK = Check(
     CODE,
     "End of life",
     EXPLANATION,
-    ("A warning once the version's last release is past, and information for the six months before it.",),
+    (
+        "A warning once the version's last release is past, and information for the six months before it.",
+        f"Information for a version after {NEWEST_TESTED}, the newest that pgcaliper was tested with.",
+    ),
     (sources.VERSIONING,),
     examine,
 )

@@ -6,31 +6,31 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pgcaliper.collect.ticket.text import SourceLine, places
+from pgcaliper.collect.ticket.text import Part, SourceLine, places
 from pgcaliper.collect.ticket.values import definitions
 from pgcaliper.model.settings import SETTINGS
 from pgcaliper.model.units import listed
 from pgcaliper.model.vocabulary import TERMS
 
 _MOST_LISTED = 12
-_LONGEST_SCAN = 2000
-_SIZE = r"\d[\d.,]* ?[kmgt]i?b?\b"
+_SIZE = r"\d[\d.,]{0,9} ?[kmgt]i?b?\b"
 _LIMITS = {
     "host.memory.limit": re.compile(
         r"mem(?:ory)?[ _.-]?limit.{0,40}\d|limits?\W{1,4}(?:of )?memory.{0,20}\d|--memory[= ]\d|memorymax=\d"
-        rf"|memory\.(?:max|limit_in_bytes)\b|(?:^\W*|[{{,] *\W?)memory\W?: *\W?(?:\d[\d.]*[mg]i\b|\$|\{{)"
-        rf"|^ +memory: *\W?\d[\d.]*[mg]b?\W?$|resourcespreset\W+(?!none)\w|mem_limit\W?:"
+        rf"|memory\.(?:max|limit_in_bytes)\b|(?:^\W*|[{{,] *\W?)memory\W?: *\W?(?:\d[\d.]{{0,9}}[mg]i\b|\$|\{{)"
+        rf"|^ +memory: *\W?\d[\d.]{{0,9}}[mg]b?\W?$|resourcespreset\W+(?!none)\w|mem_limit\W?:"
         rf"|{_SIZE} (?:of )?(?:memory |ram )?limit"
         rf"|\b(?:pod|container|cgroup)s?\b.{{0,60}}\b(?:limit|capp).{{0,30}}{_SIZE}"
         rf"|{_SIZE} (?:pod|container)\b"
     ),
     "host.cpu.limit": re.compile(r"cpu[ _.-]?(?:limit|quota).{0,20}\d|--cpus[= ]\d|^ +cpus?: *\W?\d|cpu\.max\b"),
-    "host.memory.dev_shm": re.compile(rf"shm[_-]?size|/dev/shm\b.*{_SIZE}|{_SIZE}.*/dev/shm\b"),
+    "host.memory.dev_shm": re.compile(rf"shm[_-]?size|/dev/shm\b.{{0,80}}{_SIZE}|{_SIZE}.{{0,80}}/dev/shm\b"),
     "host.huge_pages.limit": re.compile(r"hugepages-\d+[mg]i\W+\d"),
     "host.memory.total": re.compile(
         rf"{_SIZE} (?:of )?(?:ram|memory)\b(?! limit)|\bram\b\W{{1,5}}{_SIZE}|memtotal\W+\d"
     ),
 }
+_NEAR_A_LIMIT = re.compile("mem|limit|pod|container|cgroup|cpu|shm|huge|ram|preset")
 _ERRORS = {
     "an out-of-memory error": r"out of memory|oom[ _-]?kill|killed process \d|terminated by signal 9"
     r"|cannot allocate memory",
@@ -49,7 +49,8 @@ _ERRORS = {
 _ANY_ERROR = re.compile("|".join(f"({pattern})" for pattern in _ERRORS.values()))
 _WORD = re.compile(r"[a-z][a-z0-9_]{1,80}")
 _COMMENT = re.compile(r"\s*(?:\S{0,300}\.conf[:-])?(?:\d{1,5}[:\t-])?\s*[#;]")
-_FIGURE = re.compile(r"(?<![\w.-])\d")
+_TRAILING_COMMENT = re.compile(r"(?<=[\w'\"])\s{1,80}# .*")
+_FIGURE = re.compile(r"(?<![\w.-])\d|[=:] ?[\"']?[${]")
 
 
 @dataclass(frozen=True)
@@ -61,20 +62,25 @@ class Account:
     """The texts that have such a line."""
 
 
-def account_for(left_over: Iterable[SourceLine], known: Collection[str]) -> Account:
+def account_for(left_over: Iterable[SourceLine], parts: Sequence[Part], known: Collection[str]) -> Account:
     """`known` holds the keys of the facts that other lines gave."""
     by_key: dict[str, list[SourceLine]] = defaultdict(list)
     by_error: dict[str, list[SourceLine]] = defaultdict(list)
-    for line in left_over:
-        if not line.text or _COMMENT.match(line.text):
-            continue
-        text = line.text[:_LONGEST_SCAN].lower().replace("\\_", "_")
+    for line, text in _searchable(left_over):
         if error := _ANY_ERROR.search(text):
             by_error[list(_ERRORS)[(error.lastindex or 1) - 1]].append(line)
         for key in dict.fromkeys(_keys_named(text)):
             # A command or a question that only repeats the name of something that was read hides no value.
             if key not in known or _FIGURE.search(text):
                 by_key[key].append(line)
+    asked = {key for part in parts for question in part.questions for key in question.keys}
+    for line, text in _searchable(dict.fromkeys(line for part in parts for line in part.partly_read)):
+        for key in dict.fromkeys(_keys_named(text)):
+            if key not in known and key not in asked:
+                by_key[key].append(line)
+    for key, line in (entry for part in parts for entry in part.unread.items()):
+        if key not in asked:
+            by_key[key].append(line)
     sentences = [_not_read(key, lines, known=key in known) for key, lines in sorted(by_key.items(), key=_importance)]
     sentences[:0] = [
         f"Not read: {error}, on {places(lines)}. The advice does not allow for it." for error, lines in by_error.items()
@@ -93,6 +99,12 @@ def account_for(left_over: Iterable[SourceLine], known: Collection[str]) -> Acco
     )
 
 
+def _searchable(lines: Iterable[SourceLine]) -> Iterator[tuple[SourceLine, str]]:
+    for line in lines:
+        if line.text and not _COMMENT.match(line.text):
+            yield line, _TRAILING_COMMENT.sub("", line.text + line.overflow).lower().replace("\\_", "_")
+
+
 def _importance(item: tuple[str, Sequence[SourceLine]]) -> bool:
     """What the advice rests on comes first."""
     return item[0].startswith("settings.") and _label(item[0]) not in SETTINGS
@@ -109,7 +121,8 @@ def _not_read(key: str, lines: Sequence[SourceLine], *, known: bool) -> str:
 
 
 def _keys_named(text: str) -> Iterator[str]:
-    yield from (key for key, pattern in _LIMITS.items() if pattern.search(text))
+    if _NEAR_A_LIMIT.search(text):
+        yield from (key for key, pattern in _LIMITS.items() if pattern.search(text))
     exact = [
         word for word in (each.strip("_") for each in _WORD.findall(text)) if "_" in word and word in definitions()
     ]

@@ -28,7 +28,8 @@ _ARCHITECTURES = {
 _DMI = "/sys/class/dmi/id"
 _NODES = "/sys/devices/system/node"
 _MOST_NODES = 1024
-_FLAGS_ALONE = re.compile(r"\s*[a-z0-9_]+(?: [a-z0-9_]+)*")
+_LATE_FLAGS = {"hypervisor", "lahf_lm", "pti", "ssbd", "ibrs", "ibpb", "arat", "dtherm", "xsaveopt"}
+_FLAGS_ALONE = re.compile(r"\s*[a-z0-9_]+(?: [a-z0-9_]+)*(?: ?(?:[>$…]|\.{3}))?")
 # lscpu takes the colons out of a mitigation's text.
 _HAD_A_COLON = re.compile(r"(?<=[;,] )(IBPB|STIBP|PBRSB-eIBRS|BHI|VMX|KVM) (?!on VMEXIT|before|only)")
 
@@ -105,8 +106,13 @@ def _require_one_host(found: Sequence[_Field]) -> None:
 
 
 def _flag_lines(flags: str) -> tuple[list[str], tuple[str, ...]]:
-    """A flag that is missing counts as absent, so a list that was cut short is no use."""
-    if re.search(r"\.\.\.|…|\[|<", flags):
+    """A flag that is missing counts as absent, so a list that was cut short is used only if it has both PCID flags."""
+    names = {*flags.split()}
+    # A pager marks the cut with a sign. Without one, a list in the kernel's order shows it by ending early.
+    cut = re.search(r"[^\w\s]", flags.replace("sse4.", "sse4_")) or (
+        flags.startswith("fpu ") and names.isdisjoint(_LATE_FLAGS)
+    )
+    if cut and not {"pcid", "invpcid"} <= names:
         return [], ("The CPU's flags are cut short, so they were not used.",)
     return [f"flags: {flags}"] if flags else [], ()
 

@@ -1,11 +1,14 @@
-"""/proc/meminfo, and what `free` prints."""
+"""/proc/meminfo, and what `free` and `top` print."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pgcaliper.collect.ticket.text import Part, SourceLine
+from pgcaliper.collect.ticket.top import top_headers
 from pgcaliper.model.errors import Failure
+from pgcaliper.model.facts import Value
+from pgcaliper.model.snapshot import Question
 from pgcaliper.model.units import GB, KB, MB, TB, human_size
 
 _MEMINFO = "/proc/meminfo"
@@ -14,16 +17,18 @@ _FIELD = re.compile(
     r"|PageTables|CommitLimit|Committed_AS|(?:Anon|Shmem)HugePages|HugePages_(?:Total|Free|Rsvd|Surp)|Hugepagesize"
     r"|Hugetlb):\s*(\d.*)"
 )
-_AMOUNT = r"\d{1,16}(?:[.,]\d{1,3})?(?:[KMGTP]i?|B)?"
+_AMOUNT = r"\d{1,16}(?:[.,]\d{1,3}){0,4}(?:[KMGTP]i?|B)?"
 _ROW = re.compile(rf"\s*([^\s:]{{2,14}}) ?:((?:\s*{_AMOUNT}(?=\s|$)){{3,7}})")
 _MEMORY_ROWS = {"Mem", "Mem.", "Speicher", "Memoria", "Память"}
 _SWAP_ROWS = {"Swap", "Auslager", "Échange", "Inter.", "Подкачка"}
-_COMMAND = re.compile(r"(?:^|[$#%>]\s*|[`/]|sudo |(?:&&|;) )free((?: +-[-\w=]+(?: \d+)?)*)\s*(?:$|[`:;&|])")
+_COMMAND = re.compile(r"(?:^|[$#%>]\s*|/|sudo |(?:&&|;|--) )free((?: +-[-\w=]+(?: \d+)?)*)\s*(?:$|[:;&|])")
+_MENTION = re.compile(r"\bfree((?: +-[-\w]+)+)")
 _POWERS = {"b": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
 _LONG_FLAG = re.compile(r"--(?:bytes|[kmgtp](ibi|ebi|ilo|ega|iga|era|eta))")
 _UNIT_FLAGS = {1: "-b", KB: "-k", MB: "-m", GB: "-g"}
 # Without its command, a bare total is read only if one unit alone puts it in this range.
 _USUAL_MEMORY = 400 * MB, 3 * TB
+_POSSIBLE_MEMORY = 16 * MB, 32 * TB
 _LINES_TO_COMMAND = 6
 ONE_HOST = "Give the text of one host at a time."
 
@@ -34,13 +39,24 @@ class _Free:
     sizes: dict[str, int]
     """By the names of /proc/meminfo."""
     caution: str = ""
+    program: str = "free"
 
 
 def recognise_memory(lines: Sequence[SourceLine]) -> Iterator[Part]:
     found = [(line, match[1], match[2]) for line in lines if (match := _FIELD.fullmatch(line.text))]
     values = {name: _meminfo_value(line, name, value) for line, name, value in found}
     exact = [(line, int(value.split()[0]) * KB) for line, name, value in found if name == "MemTotal"]
-    outputs = [_free(lines, at, exact[0][1] if exact else None) for at in _rows_of_free(lines)]
+    tops = [_Free(used, sizes, program="top") for used, sizes in top_headers(lines)]
+    for cut in (each for each in tops if not each.sizes):
+        yield Part("", cut.used, unread={"host.memory.total": cut.used[0]})
+    outputs = [each for each in tops if each.sizes]
+    known_total = exact[0][1] if exact else outputs[0].sizes["MemTotal"] if outputs else None
+    for at in _rows_of_free(lines):
+        output = _free(lines, at, known_total)
+        if isinstance(output, Question):
+            yield Part("", [lines[at]], questions=(output,))
+        else:
+            outputs.append(output)
     _require_one_host([*exact, *((output.used[0], output.sizes["MemTotal"]) for output in outputs)])
     rounded = {name: f"{size // KB} kB" for output in outputs for name, size in output.sizes.items()}
     files = {_MEMINFO: "".join(f"{name}: {value}\n" for name, value in (rounded | values).items())}
@@ -48,10 +64,12 @@ def recognise_memory(lines: Sequence[SourceLine]) -> Iterator[Part]:
         yield Part(_MEMINFO, [line for line, _, _ in found], files)
     for output in outputs:
         if exact:
-            yield Part("free", output.used)
+            yield Part(output.program, output.used)
         else:
-            name = f"free and {_MEMINFO}" if found else "free"
-            yield Part("free", output.used, files, {}, {_MEMINFO: name}, (output.caution,) if output.caution else ())
+            name = f"{output.program} and {_MEMINFO}" if found else output.program
+            yield Part(
+                output.program, output.used, files, {}, {_MEMINFO: name}, (output.caution,) if output.caution else ()
+            )
 
 
 def _meminfo_value(line: SourceLine, name: str, value: str) -> str:
@@ -79,54 +97,65 @@ def _rows_of_free(lines: Sequence[SourceLine]) -> list[int]:
     return [at for at, line in enumerate(lines) if (row := _ROW.fullmatch(line.text)) and row[1] in _MEMORY_ROWS]
 
 
-def _free(lines: Sequence[SourceLine], at: int, known_total: int | None) -> _Free:
+def _free(lines: Sequence[SourceLine], at: int, known_total: int | None) -> _Free | Question:
     line = lines[at]
     before = [each.text for each in lines[max(at - _LINES_TO_COMMAND, 0) : at] if each.source == line.source]
     after = [each for each in lines[at + 1 : at + _LINES_TO_COMMAND] if each.source == line.source]
     rows = [(each, row[1], row[2].split()) for each in (line, *after) if (row := _ROW.fullmatch(each.text))]
-    amounts, flags = rows[0][2], _flags(before)
+    flags, mentioned = _flags(before)
     base = 1000 if flags and "--si" in flags else KB
+    amounts, swap = rows[0][2], [row for row in rows if row[1] in _SWAP_ROWS][:1]
+    # Before 2014 the last column was the cache.
+    has_available = len(amounts) >= 6 and any(
+        re.search("available|verfügbar|disponible|доступно", text) for text in before[-3:]
+    )
+
+    def sizes_in(unit: int) -> dict[str, int]:
+        sizes = {"MemTotal": _size(amounts[0], unit, base), "MemFree": _size(amounts[2], unit, base)}
+        if has_available:
+            sizes["MemAvailable"] = _size(amounts[-1], unit, base)
+        for _, _, figures in swap:
+            # Each column is rounded apart, and `used` the most finely.
+            total, used = (_size(each, unit, base) for each in figures[:2])
+            sizes |= {"SwapTotal": total, "SwapFree": max(total - used, 0)}
+        return sizes
+
+    if not (total := _size(amounts[0], 1, base)):
+        raise Failure(f"free rounds the RAM down to nothing on {line.place}.", "Ask for the output of free -m.")
+    unit = 1 if amounts[0][-1].isalpha() else _unit_from_flags(flags, base) if flags is not None else 0
     caution = ""
-    if not amounts[0].isdigit():
-        unit = 1
-    elif flags is not None:
-        unit = _unit_from_flags(flags, base)
-    else:
-        unit = _unit_from_total(int(amounts[0]), known_total, line)
-        caution = f"The command before the output of free is missing. Its figures fit only free {_UNIT_FLAGS[unit]}."
+    if not _POSSIBLE_MEMORY[0] <= total * unit <= _POSSIBLE_MEMORY[1]:
+        units = _units_that_fit(total, known_total, mentioned) if not amounts[0][-1].isalpha() else []
+        if len(units) != 1:
+            return _which_unit(line, {unit: sizes_in(unit) for unit in units})
+        unit = units[0]
+        caution = f"No command fits the output of free. It is read as that of free {_UNIT_FLAGS[unit]}, by its figures."
     if unit >= 1000**3:
         caution += " free rounded the RAM down to whole GB; /proc/meminfo has it exactly."
-
-    def size(amount: str) -> int:
-        number = re.sub(r"[A-Za-z]", "", amount)
-        suffix = amount.removeprefix(number)
-        factor = (KB if suffix.endswith("i") else base) ** _POWERS[suffix[0].lower()] if suffix else unit
-        return round(float(number.replace(",", ".")) * factor)
-
-    sizes = {"MemTotal": size(amounts[0]), "MemFree": size(amounts[2])}
-    if not sizes["MemTotal"]:
-        raise Failure(f"free rounds the RAM down to nothing on {line.place}.", "Ask for the output of free -m.")
-    # Before 2014 the last column was the cache.
-    if len(amounts) >= 6 and any(re.search("available|verfügbar|disponible|доступно", text) for text in before[-3:]):
-        sizes["MemAvailable"] = size(amounts[-1])
-    used = [line]
-    for swap_line, _, swap in [row for row in rows if row[1] in _SWAP_ROWS][:1]:
-        # Each column is rounded apart, and `used` the most finely.
-        sizes |= {"SwapTotal": size(swap[0]), "SwapFree": max(size(swap[0]) - size(swap[1]), 0)}
-        used.append(swap_line)
-    return _Free(used, sizes, caution.strip())
+    return _Free([line, *(row[0] for row in swap)], sizes_in(unit), caution.strip())
 
 
-def _flags(before: Sequence[str]) -> list[str] | None:
-    """Those of the command that printed the row, or None if it is not there."""
+def _size(amount: str, unit: int, base: int) -> int:
+    number = re.sub(r"[A-Za-z]", "", amount)
+    if not (suffix := amount.removeprefix(number)):
+        # free prints no decimals without a suffix, so a separator was put in for thousands.
+        return int(re.sub(r"[.,]", "", number)) * unit
+    whole, _, decimals = number.replace(",", ".").partition(".")
+    factor: int = (KB if suffix.endswith("i") else base) ** _POWERS[suffix[0].lower()]
+    return round(float(f"{whole}.{decimals.replace('.', '')}") * factor)
+
+
+def _flags(before: Sequence[str]) -> tuple[list[str] | None, list[str] | None]:
+    """Those of the command that printed the row, and those that a sentence near it mentions. Either may be missing."""
     for text in reversed(before):
-        if command := _COMMAND.search(text.strip()):
-            return command[1].split()
-        if named := re.search(r"\bfree((?: +-[-\w]+)+)", text):
-            return named[1].split()
+        text = text.strip(" `*")
+        if command := _COMMAND.search(text):
+            return command[1].split(), None
+        if named := _MENTION.search(text):
+            return None, named[1].split()
         if _ROW.fullmatch(text):
             break
-    return None
+    return None, None
 
 
 def _unit_from_flags(flags: Sequence[str], base: int) -> int:
@@ -139,16 +168,28 @@ def _unit_from_flags(flags: Sequence[str], base: int) -> int:
     return unit
 
 
-def _unit_from_total(total: int, known_total: int | None, line: SourceLine) -> int:
+def _units_that_fit(total: int, known_total: int | None, mentioned: Sequence[str] | None) -> list[int]:
     if known_total:
-        return min(_UNIT_FLAGS, key=lambda unit: abs(total * unit - known_total))
+        return [min(_UNIT_FLAGS, key=lambda unit: abs(total * unit - known_total))]
     low, high = _USUAL_MEMORY
     units = [unit for unit in _UNIT_FLAGS if low <= total * unit <= high]
-    if len(units) == 1:
-        return units[0]
-    readings = " or ".join(f"{human_size(total * unit)} (free {_UNIT_FLAGS[unit]})" for unit in units)
-    doubt = f": its total of {total} could be {readings}" if units else ""
-    raise Failure(
-        f"The output of free on {line.place} has no unit{doubt}.",
-        "Put its command, such as free -m, on the line above its heading, or ask for /proc/meminfo.",
+    # A sentence may ask for a command that was not the one run. It can confirm the smaller size, and never the larger.
+    return units[:1] if mentioned and units[:1] == [_unit_from_flags(mentioned, KB)] else units
+
+
+def _which_unit(line: SourceLine, sizes_by_unit: dict[int, dict[str, int]]) -> Question:
+    if not sizes_by_unit:
+        raise Failure(
+            f"The output of free on {line.place} gives no size that a server's RAM could have.",
+            "Put its command, such as free -m, on the line above its heading, or ask for /proc/meminfo.",
+        )
+    keys = {"MemTotal": "host.memory.total", "MemAvailable": "host.memory.available"}
+    readings: dict[str, dict[str, Value]] = {
+        f"{human_size(sizes['MemTotal'])} (free {_UNIT_FLAGS[unit]})": {
+            key: sizes[name] for name, key in keys.items() if name in sizes
+        }
+        for unit, sizes in sizes_by_unit.items()
+    }
+    return Question(
+        f"The output of free on {line.place} has no unit: the RAM could be {' or '.join(readings)}.", readings
     )

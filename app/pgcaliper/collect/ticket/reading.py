@@ -1,7 +1,6 @@
 """Puts every recogniser to the texts, and gathers what they find into a snapshot."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
@@ -10,11 +9,14 @@ from msgspec import json, structs
 from pgcaliper.collect.logs.sources import LogSources
 from pgcaliper.collect.ticket.accounting import account_for
 from pgcaliper.collect.ticket.build import recognise_build
+from pgcaliper.collect.ticket.commands import recognise_container_limits
 from pgcaliper.collect.ticket.cpu import recognise_cpu
+from pgcaliper.collect.ticket.deployments import recognise_deployments
+from pgcaliper.collect.ticket.gather import recognise_gather
 from pgcaliper.collect.ticket.memory import recognise_memory
 from pgcaliper.collect.ticket.pgbouncer import recognise_pgbouncer
 from pgcaliper.collect.ticket.settings import recognise_settings
-from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of
+from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of, without
 from pgcaliper.collect.ticket.vulnerabilities import recognise_vulnerabilities
 from pgcaliper.interpret.rows import STATED
 from pgcaliper.interpret.snapshot import interpret
@@ -25,50 +27,68 @@ from pgcaliper.model.task import Task
 Recogniser = Callable[[Sequence[SourceLine]], Iterable[Part]]
 """Is given the lines of all the texts, in order. What could be read in two ways becomes a part's question."""
 
+_MOST_SETTLED = 10
 NOTHING_READ = "no value that could be used"
 FORMATS = (
-    "postgresql.conf, SHOW ALL, pg_settings, pgbouncer.ini, /proc/meminfo, free, lscpu, /proc/cpuinfo "
-    "or a grep of the vulnerabilities folder"
+    "postgresql.conf, SHOW ALL, pg_settings, pg_gather's output, a deployment's manifest, pgbouncer.ini, SHOW POOLS, "
+    "/proc/meminfo, free, top, lscpu, /proc/cpuinfo or a grep of the vulnerabilities folder"
 )
 
 
 def read_texts(
-    texts: Sequence[SourceText], task: Task, version: float | None = None, logs: LogSources | None = None
+    texts: Sequence[SourceText],
+    task: Task,
+    version: float | None = None,
+    logs: LogSources | None = None,
+    given: Collection[str] = (),
 ) -> Snapshot:
-    """`version` is PostgreSQL's, if it is known from elsewhere. The logs among the texts are added to `logs`."""
+    """`version` and the keys in `given` are known from elsewhere. The logs among the texts are added to `logs`."""
+    parts: list[Part] = []
     # The loosest syntax comes last.
     recognisers: tuple[Recogniser, ...] = (
-        (logs or LogSources()).recognise,
         recognise_build,
+        recognise_gather,
+        (logs or LogSources()).recognise,
+        partial(recognise_deployments, task=task),
+        recognise_container_limits,
         recognise_pgbouncer,
         recognise_memory,
         recognise_vulnerabilities,
         recognise_cpu,
-        partial(recognise_settings, version=version),
+        lambda rest: recognise_settings(rest, version, [each for part in parts for each in part.settings]),
     )
-    lines = [line for text in texts for line in lines_of(text)]
-    parts: list[Part] = []
+    lines: Sequence[SourceLine] = [line for text in texts for line in lines_of(text)]
     understood: set[str] = set()
     for recognise in recognisers:
         task.check()
         found = list(recognise(lines))
         used = {line for part in found for line in part.used}
         understood |= {line.source for line in used}
-        lines = [replace(line, text="") if line in used else line for line in lines]
+        lines = without(lines, used)
         parts += found
     snapshot = _snapshot(parts)
-    facts = interpret(snapshot)
-    account = account_for(lines, {key for key, fact in facts.by_key.items() if fact.value is not None})
+    known = {*given, *(key for key, fact in interpret(snapshot).by_key.items() if fact.value is not None)}
+    account = account_for(lines, parts, known)
     for text in texts:
         if text.name not in understood | account.sources:
-            raise Failure(f"Nothing in {file_name(text.name)} was recognised.", f"Give a capture, or {FORMATS}.")
-    questions = tuple(each for each in snapshot.questions if not all(map(facts.known, each.keys)))
-    in_doubt = {key: f"{each.cause} Type it in." for each in questions for key in each.keys if not facts.known(key)}
+            name = file_name(text.name)
+            cause = (
+                f"Nothing in {name} was recognised."
+                if text.content.strip()
+                else f"There is only blank space in {name}."
+            )
+            raise Failure(cause, f"Give a capture, or {FORMATS}.")
+    in_doubt = {
+        key: f"{each.cause} Type it in." for each in snapshot.questions for key in each.keys if key not in known
+    }
+    settled = [
+        f"{each.cause} The value given elsewhere is used." for each in snapshot.questions if known >= {*each.keys}
+    ]
     return structs.replace(
         snapshot,
-        cautions=(*account.cautions, *snapshot.cautions),
+        cautions=(*account.cautions, *settled[:_MOST_SETTLED], *snapshot.cautions),
         unresolved=account.unresolved | in_doubt,
-        questions=questions,
+        questions=tuple(each for each in snapshot.questions if not known >= {*each.keys}),
     )
 
 

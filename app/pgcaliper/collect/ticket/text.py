@@ -3,20 +3,23 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Fact
 from pgcaliper.model.snapshot import Question
 from pgcaliper.model.units import listed
 
+SettingOrigin = Literal["sentence", "file", "automatic", "command line", "running"]
+"""From the weakest to the strongest. `automatic` is postgresql.auto.conf."""
 _LONGEST_LINE = 10_000
 _MOST_LINES = 100_000
 _MOST_PLACES = 5
 _LINE = re.compile(r"[^\n]+")
-_TYPOGRAPHY = str.maketrans("“”„‘’\u00a0\u202f│", '"""\'\'  |', "\ufeff\u200b\x1a")
+_TYPOGRAPHY = str.maketrans("“”„‘’\u00a0\u202f│┃║", '"""\'\'  |||', "\ufeff\u200b\x1a")
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _QUOTING = re.compile(r"^(?:[ \t]{0,8}>){1,20} ?")
-_FENCE = re.compile(r"```(?:[a-z]+$)?|\{(?:code(?::\w+)?|noformat)\}|</?(?:pre|code)>")
+_FENCE = re.compile(r"```(?: ?[a-z-]+$)?|^~~~[a-z]*$|\{(?:code(?::[^{}]{1,80})?|noformat|quote)\}|</?(?:pre|code)>")
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,29 @@ class SourceText:
 class SourceLine:
     source: str
     number: int
-    text: str
+    text: str = field(compare=False)
+    """A reader may rewrite it, and it is still the same line."""
+    overflow: str = field(default="", compare=False)
+    """The rest of a very long line."""
 
     @property
     def place(self) -> str:
         """For messages, which never quote a whole line: it may hold a secret."""
         return f"line {self.number} of {file_name(self.source)}"
+
+
+@dataclass(frozen=True)
+class Given:
+    """A setting as a text gives it."""
+
+    line: SourceLine
+    name: str
+    value: str
+    columns: dict[str, str] = field(default_factory=dict)
+    """Whatever else pg_settings says of it."""
+    certain: bool = True
+    """Otherwise the line may be prose that starts with a setting's name."""
+    origin: SettingOrigin = "file"
 
 
 @dataclass(frozen=True)
@@ -55,14 +75,27 @@ class Part:
     facts: dict[str, Fact] = field(default_factory=dict)
     """Those that the text states outright, and that no file or row of an inspection has a place for."""
     questions: tuple[Question, ...] = ()
+    settings: Sequence[Given] = ()
+    """They are weighed against the settings of all other parts."""
+    partly_read: Sequence[SourceLine] = ()
+    """Used lines that may name more than was read from them."""
+    unread: dict[str, SourceLine] = field(default_factory=dict)
+    """By the key of each fact that is known to be set, the line whose value for it could not be read."""
 
 
 def file_name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
 
 
+def without(lines: Sequence[SourceLine], used: Iterable[SourceLine]) -> Sequence[SourceLine]:
+    """The used lines are left empty, so that the others keep their neighbours."""
+    gone = {*used}
+    return [SourceLine(line.source, line.number, "") if line in gone else line for line in lines] if gone else lines
+
+
 def places(lines: Sequence[SourceLine]) -> str:
     """`lines 3, 4 and 9 of a.txt`."""
+    lines = list(dict.fromkeys(lines))
     first = [line for line in lines if line.source == lines[0].source][:_MOST_PLACES]
     numbers = f"line{'s' if first[1:] else ''} {listed(str(line.number) for line in first)}"
     more = f" and {len(lines) - len(first):,} more" if len(lines) > len(first) else ""
@@ -84,4 +117,6 @@ def lines_of(text: SourceText) -> Iterator[SourceLine]:
         if count and line.start() - position > 1:
             yield SourceLine(text.name, number + 1, "")
         number, position = number + line.start() - position, line.end()
-        yield SourceLine(text.name, number, _FENCE.sub("", _QUOTING.sub("", line[0][:_LONGEST_LINE].rstrip())).rstrip())
+        start, overflow = line[0][:_LONGEST_LINE], line[0][_LONGEST_LINE:]
+        start = _FENCE.sub("", _QUOTING.sub("", start if overflow else start.rstrip()))
+        yield SourceLine(text.name, number, start if overflow else start.rstrip(), overflow)

@@ -36,6 +36,7 @@ def scope(assessment: Assessment) -> Iterator[Block]:
         ("Load", _load(assessment)),
         ("Entered", _entered(assessment)),
         ("Assumed", _assumed(assessment.facts)),
+        ("Unknown", _unresolved(assessment.facts)),
         ("Constraints", _constraints(assessment.facts)),
         ("Fixed values", f"The consultant fixed {listed(pins)}, and the plan is built around that." if pins else ""),
     )
@@ -102,6 +103,11 @@ def _assumed(facts: Facts) -> str:
     defaults = any(fact.origin is Origin.ASSUMED for fact in facts.under("settings").values())
     settings = "Settings that were not given are taken to have their usual defaults." if defaults else ""
     return f"{_values(facts, Origin.ASSUMED, Group.SETTINGS)} {settings}".strip()
+
+
+def _unresolved(facts: Facts) -> str:
+    names = [found.label for key in facts.without_default if facts.unresolved(key) and (found := term(key))]
+    return f"No value was read, and no default is assumed, for: {listed(names)}." if names else ""
 
 
 def _values(facts: Facts, origin: Origin, *without: Group) -> str:

@@ -8,6 +8,15 @@ from pgcaliper.interpret.pooler.tables import KEPT_SETTINGS
 
 ROW = "pooler_ini"
 """Its name in `Snapshot.rows`."""
+DEFAULTS = {
+    "pool_mode": "session",
+    "default_pool_size": "20",
+    "max_client_conn": "100",
+    "max_db_connections": "0",
+    "max_user_connections": "0",
+    "server_lifetime": "3600",
+    "server_idle_timeout": "600",
+}
 _KEPT_OPTIONS = frozenset({
     "host", "port", "dbname", "user", "pool_size", "pool_mode", "reserve_pool", "reserve_pool_size",
     "max_db_connections", "max_user_connections",

@@ -17,15 +17,6 @@ LOGIN = "pooler_login"
 UNREADABLE = "pooler"
 """Its key in `Snapshot.unreadable`."""
 _MODES: dict[str, PoolMode] = {"transaction": "transaction", "session": "session", "statement": "statement"}
-_DEFAULTS = {
-    "pool_mode": "session",
-    "default_pool_size": "20",
-    "max_client_conn": "100",
-    "max_db_connections": "0",
-    "max_user_connections": "0",
-    "server_lifetime": "3600",
-    "server_idle_timeout": "600",
-}
 
 
 class Login(Struct, frozen=True):
@@ -181,7 +172,7 @@ def _time(row: ConsoleRow, name: str) -> datetime | None:
 
 
 def _from_file(file: ini.Ini, backends: Sequence[Backend]) -> ExistingPooler:
-    config = _DEFAULTS | file.settings
+    config = ini.DEFAULTS | file.settings
     pairs = Counter((backend.database, backend.role) for backend in backends)
     pools = [
         _pool({"database": name, "user": role, "sv_idle": str(open_now)}, config, entry, file.users.get(role, {}))
