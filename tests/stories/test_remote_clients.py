@@ -45,7 +45,8 @@ def test_ambiguous_text_is_asked_about_and_the_answer_is_used(user):
     user.press("Use it")
     user.sees("The text can be read in more than one way")
     assert "shared_buffers" not in user.assessment.advice.plan.settings
-    user.choose("The table that has settings", "db2: shared_buffers 2GB")
+    (question,) = user.assessment.snapshot.questions
+    user.choose(question.cause, "db2: shared_buffers 2GB")
     user.press("Use these answers")
     assert user.until(lambda: user.assessment.facts.setting("shared_buffers")) == "2GB"
     assert user.assessment.advice.plan.settings["shared_buffers"] == "16GB"

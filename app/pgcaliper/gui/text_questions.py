@@ -26,7 +26,7 @@ def say_what_was_read(workspace: Workspace) -> None:
 
 
 def ask_about_text(workspace: Workspace) -> None:
-    """An answer is entered as facts, so it can be undone or changed like any other."""
+    """An answer is entered as facts, so it can be changed like any other."""
     from pgcaliper.workflows.assessing import with_entries
     from pgcaliper.workflows.importing import open_readings
 

@@ -1,4 +1,4 @@
-"""Undo and Redo for decisions, pins and constraints. What was measured in between stays."""
+"""Undo and Redo for decisions, pins, constraints and added logs. What was measured in between stays."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.facts import Value
 from pgcaliper.model.findings import Decision
+from pgcaliper.model.logs import Log
 
 _CONSTRAINT = "constraints."
 
@@ -15,18 +16,21 @@ class _Choices(NamedTuple):
     decisions: dict[str, Decision]
     pins: dict[str, str]
     constraints: dict[str, Value]
+    logs: tuple[Log, ...]
 
     @classmethod
     def of(cls, assessment: Assessment) -> "_Choices":
         constraints = {key: value for key, value in assessment.entered.items() if key.startswith(_CONSTRAINT)}
-        return cls(assessment.decisions, assessment.pins, constraints)
+        return cls(assessment.decisions, assessment.pins, constraints, assessment.logs)
 
     def applied_to(self, assessment: Assessment) -> Assessment:
         from pgcaliper.workflows.assessing import with_current_advice
 
         facts = {key: value for key, value in assessment.entered.items() if not key.startswith(_CONSTRAINT)}
         return with_current_advice(
-            replace(assessment, decisions=self.decisions, pins=self.pins, entered=facts | self.constraints)
+            replace(
+                assessment, decisions=self.decisions, pins=self.pins, entered=facts | self.constraints, logs=self.logs
+            )
         )
 
 
@@ -36,6 +40,8 @@ class _Edit(NamedTuple):
 
     @property
     def name(self) -> str:
+        if self.before.logs != self.after.logs:
+            return "added logs"
         if self.before.constraints != self.after.constraints:
             return "constraint"
         # A new pin can shorten an override, and a new override can remove a pin.

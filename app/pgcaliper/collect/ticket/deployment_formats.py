@@ -11,7 +11,7 @@ from pgcaliper.collect.ticket.limits import Units
 
 
 class Format(Struct, frozen=True, forbid_unknown_fields=True):
-    """Paths are those of `Node.find`, and patterns are regular expressions."""
+    """Paths are those of `TreeNode.find`, and patterns are regular expressions."""
 
     title: str
     syntax: Syntax = "yaml"

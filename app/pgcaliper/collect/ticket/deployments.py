@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pgcaliper.collect.ticket.commands import server_options
 from pgcaliper.collect.ticket.conf import configuration
 from pgcaliper.collect.ticket.deployment_formats import Format, formats
-from pgcaliper.collect.ticket.documents import Document, Node, documents
+from pgcaliper.collect.ticket.documents import ParsedDocument, TreeNode, documents
 from pgcaliper.collect.ticket.limits import stated_limit
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine, places
 from pgcaliper.collect.ticket.values import as_entries, definitions, is_readable
@@ -112,7 +112,7 @@ def _conflict(servers: Sequence[_Server]) -> Question | None:
     return Question(cause, dict(list(by_name.items())[:_MOST_READINGS]))
 
 
-def _servers(document: Document) -> tuple[list[_Server], list[SourceLine]]:
+def _servers(document: ParsedDocument) -> tuple[list[_Server], list[SourceLine]]:
     """By the first format that fits. Also the lines of the containers that run something else."""
     for form in formats():
         fits = form.syntax == document.syntax and (not form.signs or _shows(document.root, form.signs))
@@ -131,11 +131,11 @@ def _servers(document: Document) -> tuple[list[_Server], list[SourceLine]]:
     return [], []
 
 
-def _shows(root: Node, signs: Mapping[str, str]) -> bool:
+def _shows(root: TreeNode, signs: Mapping[str, str]) -> bool:
     return any(re.search(sign, node.words()) for path, sign in signs.items() for node in root.find(path))
 
 
-def _named(root: Node, path: str) -> Iterator[tuple[str, Node]]:
+def _named(root: TreeNode, path: str) -> Iterator[tuple[str, TreeNode]]:
     """A container is named by its key or its own name, after the name of the object that it is in."""
     owner = _text(root, "metadata/name")
     if not path.endswith("*"):
@@ -146,11 +146,11 @@ def _named(root: Node, path: str) -> Iterator[tuple[str, Node]]:
             yield f"{owner} {_text(node, 'name') if key.isdigit() else key}".strip()[:60], node
 
 
-def _text(node: Node, *paths: str) -> str:
+def _text(node: TreeNode, *paths: str) -> str:
     return next((found.text for path in paths for found in node.find(path)), "")
 
 
-def _runs_postgres(name: str, container: Node, count: int) -> bool:
+def _runs_postgres(name: str, container: TreeNode, count: int) -> bool:
     image = _text(container, "image").rpartition("/")[2] or name
     command = " ".join(node.words() for path in ("command", "args") for node in container.find(path))
     if any(map(is_readable, server_options(SourceLine("", 0, ""), command))) and "-c" in command:
@@ -163,7 +163,7 @@ def _runs_postgres(name: str, container: Node, count: int) -> bool:
     return bool(_POSTGRES.search(image) or (not known_image and (by_name or count == 1)))
 
 
-def _server(form: Format, name: str, root: Node, document: Document) -> _Server:
+def _server(form: Format, name: str, root: TreeNode, document: ParsedDocument) -> _Server:
     server = _Server(form, name if form.whole else "", next(iter(root.lines()), document.lines[0]))
     server.passed_over = [line for path in form.passed_over for node in root.find(path) for line in node.lines()]
     for given, node in (*_parameters(server, root), *_pairs(server, root), *_texts(form, root)):
@@ -200,7 +200,7 @@ def _add_what_the_format_implies(server: _Server) -> None:
             server.unread.setdefault(f"settings.{name}", server.start)
 
 
-def _parameters(server: _Server, root: Node) -> Iterator[tuple[Given, Node]]:
+def _parameters(server: _Server, root: TreeNode) -> Iterator[tuple[Given, TreeNode]]:
     form = server.form
     for at, path in enumerate(form.parameters):
         for mapping in root.find(path):
@@ -211,7 +211,7 @@ def _parameters(server: _Server, root: Node) -> Iterator[tuple[Given, Node]]:
                     yield Given(value.lines()[0], name.lower(), value.text), value
 
 
-def _pairs(server: _Server, root: Node) -> Iterator[tuple[Given, Node]]:
+def _pairs(server: _Server, root: TreeNode) -> Iterator[tuple[Given, TreeNode]]:
     for pair in (node for path in server.form.pairs for node in root.find(path)):
         names, values = ([node for key in keys for node in pair.find(key)] for keys in (_NAME_KEYS, _VALUE_KEYS))
         if not names or not names[0].lines():
@@ -224,20 +224,20 @@ def _pairs(server: _Server, root: Node) -> Iterator[tuple[Given, Node]]:
             yield replace(given, certain=not at_default), pair
 
 
-def _texts(form: Format, root: Node) -> Iterator[tuple[Given, Node]]:
+def _texts(form: Format, root: TreeNode) -> Iterator[tuple[Given, TreeNode]]:
     for node in (node for path in form.conf for node in root.find(path) if node.own_lines):
         # A block's first line is its key's. A quoted string may hold many lines in one.
         own = node.own_lines[1:] or node.own_lines
         lines = [replace(own[min(at, len(own) - 1)], text=text) for at, text in enumerate(node.text.split("\n"))]
-        yield from ((given, Node([given.line])) for given in configuration(lines).ordinary)
+        yield from ((given, TreeNode([given.line])) for given in configuration(lines).ordinary)
     for node in (node for path in form.command for node in root.find(path)):
         lines = node.lines()
         for given in server_options(lines[0], node.words()) if lines else ():
             line = next((each for each in lines[:500] if given.name in each.text.replace("-", "_").lower()), lines[0])
-            yield replace(given, line=line), Node([line])
+            yield replace(given, line=line), TreeNode([line])
 
 
-def _add_limits(server: _Server, root: Node) -> None:
+def _add_limits(server: _Server, root: TreeNode) -> None:
     form = server.form
     for key, paths in form.limits.items():
         nodes = [node for path in paths for node in root.find(path)]
@@ -249,7 +249,7 @@ def _add_limits(server: _Server, root: Node) -> None:
                 server.unread[key] = (node.lines() or [server.start])[0]
 
 
-def _add_shm(server: _Server, container: Node, document: Document) -> None:
+def _add_shm(server: _Server, container: TreeNode, document: ParsedDocument) -> None:
     """From the volume that is mounted on /dev/shm, or else from the runtime's default."""
     mounts = [each for each in container.find("volumeMounts/*") if _text(each, "mountPath").rstrip("/") == "/dev/shm"]
     volumes = [each for path in server.form.volumes for each in document.root.find(path)]

@@ -30,15 +30,15 @@ _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class TreeNode:
     """A scalar has text, a mapping has children by their keys, and a list has them by number."""
 
     own_lines: Sequence[SourceLine]
     text: str = ""
-    children: dict[str, "Node"] = field(default_factory=dict)
+    children: dict[str, "TreeNode"] = field(default_factory=dict)
     size: int = 1
 
-    def find(self, path: str) -> list["Node"]:
+    def find(self, path: str) -> list["TreeNode"]:
         """A path is keys in any case, parted by `/`. `*` stands for every child."""
         nodes = [self]
         for key in filter(None, path.lower().split("/")):
@@ -53,13 +53,13 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Document:
+class ParsedDocument:
     syntax: Syntax
-    root: Node
+    root: TreeNode
     lines: Sequence[SourceLine]
 
 
-def documents(lines: Sequence[SourceLine], task: Task) -> Iterator[Document]:
+def documents(lines: Sequence[SourceLine], task: Task) -> Iterator[ParsedDocument]:
     at, allowance = 0, _MOST_CHARACTERS
     while at < len(lines):
         text, closers = lines[at].text, ""
@@ -79,7 +79,7 @@ def documents(lines: Sequence[SourceLine], task: Task) -> Iterator[Document]:
             allowance -= length
             texts = ["" if _ELISION.fullmatch(each) else each for each in texts]
             if _nesting(texts) <= _DEEPEST and (root := (_hcl if syntax == "hcl" else _yaml)(block, texts, closers)):
-                yield from (Document(syntax, each, block) for each in root.find("items/*") or [root])
+                yield from (ParsedDocument(syntax, each, block) for each in root.find("items/*") or [root])
 
 
 def _nesting(texts: Sequence[str]) -> int:
@@ -124,7 +124,7 @@ def _end_of_yaml(lines: Sequence[SourceLine], start: int, indent: int) -> int:
     return len(lines)
 
 
-def _yaml(block: Sequence[SourceLine], texts: list[str], closers: str) -> Node | None:
+def _yaml(block: Sequence[SourceLine], texts: list[str], closers: str) -> TreeNode | None:
     import yaml
 
     texts = [re.sub(r"^\s+", lambda indent: indent[0].expandtabs(4), each) for each in texts]
@@ -148,11 +148,11 @@ def _yaml(block: Sequence[SourceLine], texts: list[str], closers: str) -> Node |
     return None
 
 
-def _from_yaml(node: "yaml.Node", block: Sequence[SourceLine], seen: dict[int, Node]) -> Node:
+def _from_yaml(node: "yaml.Node", block: Sequence[SourceLine], seen: dict[int, TreeNode]) -> TreeNode:
     if id(node) in seen:
         return seen[id(node)]
     first, last = node.start_mark.line, node.end_mark.line - (node.end_mark.column == 0)
-    children: dict[str, Node] = {}
+    children: dict[str, TreeNode] = {}
     text = ""
     if node.tag not in _PLAIN_TAGS:
         own = block[first : first + 1]
@@ -168,13 +168,13 @@ def _from_yaml(node: "yaml.Node", block: Sequence[SourceLine], seen: dict[int, N
                     children = merged.children | children
             else:
                 children[key.value if key and isinstance(key.value, str) else str(number)] = child
-    seen[id(node)] = Node(own, text, children, 1 + sum(child.size for child in children.values()))
+    seen[id(node)] = TreeNode(own, text, children, 1 + sum(child.size for child in children.values()))
     if seen[id(node)].size > _MOST_NODES:
         raise OverflowError
     return seen[id(node)]
 
 
-def _hcl(block: Sequence[SourceLine], texts: list[str], closers: str) -> Node | None:
+def _hcl(block: Sequence[SourceLine], texts: list[str], closers: str) -> TreeNode | None:
     import hcl2
     from lark.exceptions import LarkError
 
@@ -185,10 +185,10 @@ def _hcl(block: Sequence[SourceLine], texts: list[str], closers: str) -> Node | 
         return None
 
 
-def _from_hcl(value: object, block: Sequence[SourceLine]) -> Node:
+def _from_hcl(value: object, block: Sequence[SourceLine]) -> TreeNode:
     """The parser gives no line numbers for attributes, so a scalar is placed at the first line that quotes it."""
     if isinstance(value, dict | list):
         entries = value.items() if isinstance(value, dict) else enumerate(value)
-        return Node((), children={str(key).strip('"'): _from_hcl(child, block) for key, child in entries})
+        return TreeNode((), children={str(key).strip('"'): _from_hcl(child, block) for key, child in entries})
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    return Node([next((line for line in block[:2000] if f'"{text}"' in line.text), block[0])], text)
+    return TreeNode([next((line for line in block[:2000] if f'"{text}"' in line.text), block[0])], text)

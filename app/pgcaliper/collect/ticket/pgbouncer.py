@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from pgcaliper.collect.ticket.markup import plain
-from pgcaliper.collect.ticket.tables import Table, tables_with
+from pgcaliper.collect.ticket.tables import PrintedTable, tables_with
 from pgcaliper.collect.ticket.text import Part, SourceLine, without
 from pgcaliper.collect.ticket.values import definitions
 from pgcaliper.interpret.pooler import ini
@@ -98,11 +98,11 @@ def _only(row: Mapping[str, str], columns: re.Pattern[str]) -> dict[str, str]:
     return {name: value for name, value in row.items() if columns.fullmatch(name)}
 
 
-def _own(table: Table) -> list[dict[str, str]]:
+def _own(table: PrintedTable) -> list[dict[str, str]]:
     return [row for row in table.rows if row.get("database") != CONSOLE_DATABASE]
 
 
-def _pools(tables: Sequence[Table], file: ini.Ini | None) -> Part:
+def _pools(tables: Sequence[PrintedTable], file: ini.Ini | None) -> Part:
     """Of several samples, the one with the longest queue is read."""
     used = [line for table in tables for line in table.lines]
     pools = max(map(_own, tables), key=lambda rows: sum(count(row, "cl_waiting") for row in rows))
@@ -133,7 +133,7 @@ def _as_stored(rows: _Rows) -> str:
     return "\n".join("\t".join(cell.replace("\t", " ") for cell in cells) for cells in table)
 
 
-def _stats(tables: Sequence[Table]) -> dict[str, Fact]:
+def _stats(tables: Sequence[PrintedTable]) -> dict[str, Fact]:
     rows = _own(tables[-1])
     if not (transactions := sum(count(row, "total_xact_count") for row in rows)):
         return {}

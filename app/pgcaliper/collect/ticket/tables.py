@@ -13,7 +13,7 @@ RECORD = re.compile(r"\s*[-+─┌├]{1,3}\[ RECORD \d+ \].*")
 
 
 @dataclass(frozen=True)
-class Table:
+class PrintedTable:
     lines: list[SourceLine]
     rows: list[dict[str, str]]
 
@@ -33,7 +33,7 @@ def cells(text: str) -> list[str]:
         return [text]
 
 
-def tables_with(lines: Sequence[SourceLine], *columns: str) -> Iterator[Table]:
+def tables_with(lines: Sequence[SourceLine], *columns: str) -> Iterator[PrintedTable]:
     """Each table that has all of these columns, as psql prints it: aligned, expanded, unaligned or CSV."""
     at = 0
     while at < len(lines):
@@ -45,7 +45,7 @@ def tables_with(lines: Sequence[SourceLine], *columns: str) -> Iterator[Table]:
         elif columns[0] in text and {*columns} <= {*(heading := _split(text))}:
             rows, at = _rows(lines, at, heading)
         if rows and {*columns} <= rows[0].keys():
-            yield Table(list(lines[start:at]), rows)
+            yield PrintedTable(list(lines[start:at]), rows)
 
 
 def _split(text: str) -> list[str]:
