@@ -25,9 +25,10 @@ def allowing_for_unresolved(finding: Finding, server: Server, topic: str, rests_
     if finding.severity.needs_action:
         caveat = f"{_are_unknown(missing)}. Any figure given for that here is PostgreSQL's default, and may be wrong."
         return replace(with_caveats(finding, ("low", caveat)), asks_for=(*finding.asks_for, *missing))
+    names = list(map(_name, missing))
     return unknown_finding(
         CheckCode(finding.code),
-        f"{topic} cannot be judged without {listed(map(_name, missing))}",
+        _are_unknown(missing) if topic in names else f"{topic} cannot be judged without {listed(names)}",
         " ".join(f"{_are_unknown([key])}. {server.facts[key].source}" for key in missing),
         "Enter the limit, or the RAM if there is none." if missing == [_LIMIT] else "Enter the value that is in force.",
         *missing,

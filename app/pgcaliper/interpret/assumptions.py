@@ -37,6 +37,9 @@ def with_entered(facts: Facts, entered: Mapping[str, Value]) -> Facts:
         assumed |= _server(result.major_version)
         if result.platform.managed:
             assumed |= _provider(result)
+        elif result.unresolved("server.platform"):
+            depends = unknown("Its default depends on the platform. Type in either.")
+            assumed |= {f"settings.{name}": depends for name in SET_BY_PROVIDERS}
     open_keys = [key for key in assumed if not result.known(key) and not result.unresolved(key)]
     without_default = (*result.without_default, *(key for key in open_keys if assumed[key].value is None))
     return replace(result.overlaid({key: assumed[key] for key in open_keys}), without_default=without_default)

@@ -78,6 +78,10 @@ class Platform(Struct, frozen=True, kw_only=True):
     """Any one of these sets of markers identifies it. A marker is `setting PREFIX*`, `role NAME` or `function NAME`."""
     hints: tuple[str, ...] = ()
     """Markers that a restored dump brings along. They count only without a superuser and without access to the host."""
+    named_as: str = ""
+    """A regular expression for how a ticket names it, in any case."""
+    part_of: str = ""
+    """The key of a platform whose name is also used for this one."""
     system_databases: tuple[str, ...] = ()
     """The provider's own, which no application uses."""
     closed_databases: tuple[str, ...] = ()
@@ -168,6 +172,8 @@ _IN_ORDER_OF_DETECTION = (
     Platform(
         key="aurora",
         name="Amazon Aurora",
+        named_as="aurora",
+        part_of="rds",
         proofs=({"setting apg_*"}, {"setting rds.*", "function aurora_version"}),
         hints=("function aurora_version",),
         own_storage=True,
@@ -183,6 +189,7 @@ _IN_ORDER_OF_DETECTION = (
     Platform(
         key="alloydb",
         name="AlloyDB",
+        named_as="alloydb",
         proofs=({"setting alloydb.*"},),
         hints=("role alloydbsuperuser",),
         system_databases=("alloydbadmin",),
@@ -194,6 +201,7 @@ _IN_ORDER_OF_DETECTION = (
     Platform(
         key="neon",
         name="Neon",
+        named_as=r"neon\.tech|(?-i:Neon)",
         proofs=({"setting neon.*"},),
         hints=("role neon_superuser",),
         own_storage=True,
@@ -208,6 +216,7 @@ _IN_ORDER_OF_DETECTION = (
     Platform(
         key="supabase",
         name="Supabase",
+        named_as="supabase",
         hints=("role supabase_admin",),
         sizes_buffers=True,
         # Its command refuses the whole request if one name is not on this list.
@@ -233,6 +242,7 @@ _IN_ORDER_OF_DETECTION = (
     Platform(
         key="rds",
         name="Amazon RDS",
+        named_as=r"rds|DescribeDBParameters|db\.[mrtx]\d\w{0,4}\.(?:micro|small|medium|\d{0,2}x?large)",
         proofs=({"setting rds.*"},),
         hints=("role rds_superuser",),
         system_databases=("rdsadmin",),
@@ -251,6 +261,7 @@ _IN_ORDER_OF_DETECTION = (
     Platform(
         key="cloud-sql",
         name="Google Cloud SQL",
+        named_as="cloud ?sql",
         proofs=({"setting cloudsql.*"},),
         hints=("role cloudsqlsuperuser",),
         system_databases=("cloudsqladmin",),
@@ -262,6 +273,7 @@ _IN_ORDER_OF_DETECTION = (
     Platform(
         key="azure",
         name="Azure Flexible Server",
+        named_as=r"azure (?:database for )?postgres(?:ql)?|(?:azure )?flexible server|postgres\.database\.azure",
         proofs=({"setting azure.*"},),
         hints=("role azure_pg_admin",),
         system_databases=("azure_maintenance", "azure_sys"),
@@ -288,6 +300,7 @@ _IN_ORDER_OF_DETECTION = (
     Platform(
         key="managed",
         name="a managed service",
+        named_as="aiven|heroku|crunchy bridge|timescale cloud|(?<!self.)managed (?:postgres(?:ql)?|database)",
         proofs=({"setting aiven.*"},),
         hints=(
             *("role avnadmin", "role doadmin", "role tsdbadmin", "role mdb_admin", "role oci_admin_role"),

@@ -9,8 +9,9 @@ from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.logs import LogKind
-from pgcaliper.model.units import counted, human_duration, human_number
+from pgcaliper.model.units import Unit, counted, human_duration, human_number
 
+LONG_MEAN_WAIT = 0.05
 _finding = partial(Finding, code=CheckCode.POOLING, confidence_reason=FROM_THE_LOGS)
 _APPLICATION_KEYS = ("application.instances", "application.pool_size")
 
@@ -90,6 +91,24 @@ def pooler_queue(sizing: Sizing) -> Finding | None:
     )
 
 
+def mean_wait_at_pooler(sizing: Sizing) -> Finding | None:
+    """From a pasted SHOW STATS, which like a log tells of the past. A queue that is seen now is judged instead."""
+    facts = sizing.facts
+    wait = facts.number("pooler.mean_wait", Unit.SECONDS) or 0
+    if wait < LONG_MEAN_WAIT or facts.integer("pooler.clients_waiting") or (facts.pooler and facts.pooler.activity):
+        return None
+    return _finding(
+        severity=Severity.WARNING,
+        title=f"A transaction waits {human_duration(wait)} on average in the pooler's queue",
+        seen=f"PgBouncer's statistics give a mean wait of {human_duration(wait)} for a server connection.",
+        meaning="That wait adds to every transaction, and the server cannot see it.",
+        action="Run SHOW POOLS at a busy time to see which pool queues. Look for long transactions that hold its "
+        "connections, and raise its size if the server has CPU and connections to spare.",
+        confidence="medium",
+        confidence_reason="The mean covers all the time since PgBouncer started.",
+    )
+
+
 def application_timeouts(sizing: Sizing) -> Finding | None:
     facts = sizing.facts
     if not (timeouts := facts.logs.current(LogKind.APPLICATION_POOL_TIMEOUT)):
@@ -125,5 +144,5 @@ def churn(sizing: Sizing) -> Finding | None:
     )
 
 
-EVIDENCE = (churn, application_timeouts, pooler_queue, pooler_refusals, login_limits, refusals)
+EVIDENCE = (churn, application_timeouts, mean_wait_at_pooler, pooler_queue, pooler_refusals, login_limits, refusals)
 """Of several that are equally grave, the last leads."""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pgcaliper.collect.logs.patterns import by_search_key, languages_in
+from pgcaliper.collect.logs.patterns import Attempt, by_search_key, languages_in
 from pgcaliper.collect.logs.reader import LogReader
-from pgcaliper.collect.logs.records import CONTINUATION, record_in
+from pgcaliper.collect.logs.records import CONTINUATION, Record, record_in
 from pgcaliper.model.logs import Log, LogFormat
 
 # A line that gives a value for a setting is left for the reader of settings, which reads it or lists it as not read.
@@ -24,21 +24,33 @@ class Excerpt:
     """The indexes of the lines that belong to it."""
     unknown_errors: list[int]
     """Those among them with an error that is not one of the known messages."""
+    known: list[int]
+    """The lines with a known message, whether or not they belong to it."""
 
 
 def read_excerpt(lines: Sequence[str]) -> Excerpt | None:
     """None if there is no log line or known error among them."""
     lowered = [line.encode(errors="replace").lower() for line in lines]
-    whole = b"\n".join(lowered)
+    whole = b" ".join(map(bytes.strip, lowered))
     patterns = {key: each for key, each in by_search_key(languages_in(whole)).items() if key in whole}
-    reader, used, unknown_errors = LogReader(), list[int](), []
+
+    def attempts_on(text: bytes) -> list[Attempt]:
+        return [(each, 1) for key in patterns if key in text for each in patterns[key]]
+
+    reader, used, unknown_errors, with_message = LogReader(), list[int](), [], []
     index = 0
     while index < len(lines):
         line, following = lines[index], index + 1
         if line:
             record = record_in(line)
-            attempts = [(each, 1) for key in patterns if key in lowered[index] for each in patterns[key]]
-            known = reader.read(record, attempts)
+            known = reader.read(record, attempts_on(lowered[index]))
+            if not known and (rest := _wrapped_rest(lines, following, record)):
+                joined = record._replace(message=f"{record.message.rstrip()} {rest}")
+                attempts = attempts_on(b"%b %b" % (lowered[index].rstrip(), lowered[following].strip()))
+                # A message that lies wholly in the next line is counted there.
+                if not any(each.expression.search(rest) for each, _ in attempts) and reader.read(joined, attempts):
+                    record, known, following = joined, True, following + 1
+            with_message += [index] * known
             if record.format is not LogFormat.BARE:
                 reader.note(record)
                 following = _end_of_csv_record(lines, index) if record.format is LogFormat.CSV else following
@@ -46,13 +58,22 @@ def read_excerpt(lines: Sequence[str]) -> Excerpt | None:
                 used += range(index + bool(_CHANGED_SETTING.match(record.message)), following)
                 unknown_errors += [index] * (record.error and not known)
             elif (known and not _GIVES_A_SETTING.search(record.message)) or _SEARCH.search(record.message):
-                used.append(index)
+                used += range(index, following)
             elif used and used[-1] == index - 1 and _DETAIL.match(record.message):
                 following = _end_of_message(lines, following, quotes=True)
                 used += range(index, following)
         index = following
     log = reader.log()
-    return Excerpt(log, used, unknown_errors) if log else None
+    return Excerpt(log, used, unknown_errors, with_message) if log else None
+
+
+def _wrapped_rest(lines: Sequence[str], index: int, record: Record) -> str:
+    """The line at `index`, if it can be the rest of a message that e-mail has wrapped."""
+    text = lines[index] if record.message and index < len(lines) else ""
+    if not text or CONTINUATION.match(text) or _GIVES_A_SETTING.search(text):
+        return ""
+    rest = record_in(text)
+    return rest.message if rest.format is LogFormat.BARE else ""
 
 
 def _end_of_message(lines: Sequence[str], start: int, *, quotes: bool) -> int:

@@ -36,6 +36,7 @@ class LogSources:
                         f"Not read: {counted(len(unknown), 'other error')} in the log, on {places(unknown)}."
                     )
                 yield from self._added(excerpt.log, name, [own[index] for index in excerpt.used], cautions)
+                yield Part("", (), errors_read=[own[index] for index in excerpt.known])
 
     def _added(self, log: Log, name: str, used: Iterable[SourceLine], cautions: list[str]) -> list[Part]:
         self.logs.append(log)

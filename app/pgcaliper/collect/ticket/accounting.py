@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pgcaliper.collect.ticket.text import Part, SourceLine, places
 from pgcaliper.collect.ticket.values import definitions
+from pgcaliper.interpret.pooler.tables import POOLER_SETTINGS
 from pgcaliper.model.settings import SETTINGS
 from pgcaliper.model.units import listed
 from pgcaliper.model.vocabulary import TERMS
@@ -21,16 +22,21 @@ _LIMITS = {
         rf"|^ +memory: *\W?\d[\d.]{{0,9}}[mg]b?\W?$|resourcespreset\W+(?!none)\w|mem_limit\W?:"
         rf"|{_SIZE} (?:of )?(?:memory |ram )?limit"
         rf"|\b(?:pod|container|cgroup)s?\b.{{0,60}}\b(?:limit|capp).{{0,30}}{_SIZE}"
-        rf"|{_SIZE} (?:pod|container)\b"
+        rf"|{_SIZE} (?:pod|container)\b|\b(?:pod|container)\b[^_.]{{0,60}}(?<![\d.]){_SIZE}"
+        r"|limit[^_]{0,40}\d[mg]i\b|mem usage ?/ ?limit|\"memory\" ?: *\"?[1-9]\d\d|memoryhigh=\d"
     ),
     "host.cpu.limit": re.compile(r"cpu[ _.-]?(?:limit|quota).{0,20}\d|--cpus[= ]\d|^ +cpus?: *\W?\d|cpu\.max\b"),
     "host.memory.dev_shm": re.compile(rf"shm[_-]?size|/dev/shm\b.{{0,80}}{_SIZE}|{_SIZE}.{{0,80}}/dev/shm\b"),
     "host.huge_pages.limit": re.compile(r"hugepages-\d+[mg]i\W+\d"),
+    "application.pool_size": re.compile(
+        r"(?:max(?:imum)?[ _.-]?pool[ _.-]?size|(?<![\w.])pool[ _.-]?size|connection_limit|maxopenconns)"
+        r"(?:\W{1,4}| of | is )\d"
+    ),
     "host.memory.total": re.compile(
         rf"{_SIZE} (?:of )?(?:ram|memory)\b(?! limit)|\bram\b\W{{1,5}}{_SIZE}|memtotal\W+\d"
     ),
 }
-_NEAR_A_LIMIT = re.compile("mem|limit|pod|container|cgroup|cpu|shm|huge|ram|preset")
+_NEAR_A_LIMIT = re.compile("mem|limit|pod|container|cgroup|cpu|shm|huge|ram|preset|pool|conns")
 _ERRORS = {
     "an out-of-memory error": r"out of memory|oom[ _-]?kill|killed process \d|terminated by signal 9"
     r"|cannot allocate memory",
@@ -43,6 +49,7 @@ _ERRORS = {
     "a lock wait": r"still waiting for \w+lock|deadlock detected",
     "a wait for a pooled connection": r"query_wait_timeout(?! *=)|connection is not available, request timed out"
     r"|queuepool limit of size",
+    "a setting of PgBouncer": rf"(?:{'|'.join(POOLER_SETTINGS)})(?:\W{{1,4}}| of | is )(?:\d|session|transaction)",
     "a full disk": r"no space left on device",
     "transaction ID wraparound": r"to avoid wraparound|must be vacuumed within",
 }
@@ -66,15 +73,21 @@ def account_for(left_over: Iterable[SourceLine], parts: Sequence[Part], known: C
     """`known` holds the keys of the facts that other lines gave."""
     by_key: dict[str, list[SourceLine]] = defaultdict(list)
     by_error: dict[str, list[SourceLine]] = defaultdict(list)
-    for line, text in _searchable(left_over):
-        if error := _ANY_ERROR.search(text):
+    errors_read = {line for part in parts for line in part.errors_read}
+
+    def note_error(line: SourceLine, text: str) -> None:
+        if line not in errors_read and (error := _ANY_ERROR.search(text)):
             by_error[list(_ERRORS)[(error.lastindex or 1) - 1]].append(line)
+
+    for line, text in _searchable(left_over):
+        note_error(line, text)
         for key in dict.fromkeys(_keys_named(text)):
             # A command or a question that only repeats the name of something that was read hides no value.
             if key not in known or _FIGURE.search(text):
                 by_key[key].append(line)
     asked = {key for part in parts for question in part.questions for key in question.keys}
     for line, text in _searchable(dict.fromkeys(line for part in parts for line in part.partly_read)):
+        note_error(line, text)
         for key in dict.fromkeys(_keys_named(text)):
             if key not in known and key not in asked:
                 by_key[key].append(line)

@@ -11,6 +11,9 @@ from pgcaliper.model.facts import Fact, inferred
 
 _VALUE = r"""(?:'([^']{0,200})'|"([^"]{0,200})"|([^\s'"\\;\]]{1,200}?),?(?=[\s'"\\;\]]|$))"""
 _OPTION = re.compile(rf"""(?<![\w-])(?:-c['",\s]*|--)([A-Za-z][\w.-]{{1,80}})={_VALUE}""")
+_SHORT_OPTIONS = {"B": "shared_buffers", "N": "max_connections", "S": "work_mem"}
+_SHORT_OPTION = re.compile(r"(?<!\S)-([BNS]) ?(\d{1,10}(?:[kMG]B)?)(?!\S)")
+_SERVER_ARGUMENTS = re.compile(r"(?:^|(?:^|/|(?<!-[dUu])\s)post(?:gres|master)(?::\S{1,40})? +)(-.*)")
 _ALTER_SYSTEM = re.compile(rf"""(?i)\balter\s+system\s+set\s+"?([\w.]{{1,80}})"?\s*(?:=|\bto\b)\s*{_VALUE}""")
 _AWS_PARAMETER = re.compile(r"""ParameterName=['"]?([\w.]{1,80})['"]?, ?ParameterValue=['"]?([^\s,'"]{1,200})""")
 # libpq's options apply to one session.
@@ -28,8 +31,10 @@ _NO_LIMIT_FROM = 2**60
 
 
 def server_options(line: SourceLine, command: str) -> list[Given]:
-    """The -c NAME=VALUE and --NAME=VALUE of the postgres program."""
-    return [
+    """The -c NAME=VALUE and --NAME=VALUE of the postgres program, and its short options for memory and connections."""
+    arguments = _SERVER_ARGUMENTS.search(command)
+    short = _SHORT_OPTION.findall(arguments[1]) if arguments else []
+    return [Given(line, _SHORT_OPTIONS[letter], value, origin="command line") for letter, value in short] + [
         Given(line, match[1].lower().replace("-", "_"), _value(match), origin="command line")
         for match in _OPTION.finditer(command)
     ]
@@ -43,7 +48,7 @@ def recognise_commands(lines: Sequence[SourceLine]) -> Iterator[Part]:
     for line in lines:
         text = line.text
         if (
-            not ("=" in text or "alter" in text.lower())
+            not ("=" in text or " -" in text or "alter" in text.lower())
             or re.match(r"\s*(?:#|-- )", text)
             or _IN_A_SENTENCE.search(text)
         ):

@@ -49,6 +49,8 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
     """What is about something else, such as a sidecar, a replica or a request."""
     sets_itself: tuple[str, ...] = ()
     """Settings that do not have PostgreSQL's default when they are left out."""
+    limits_itself: bool = False
+    """Whether the container gets a memory limit even if the manifest gives none."""
     caution: str = ""
 
 

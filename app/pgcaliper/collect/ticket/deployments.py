@@ -9,9 +9,10 @@ from pgcaliper.collect.ticket.conf import configuration
 from pgcaliper.collect.ticket.deployment_formats import Format, formats
 from pgcaliper.collect.ticket.documents import ParsedDocument, TreeNode, documents
 from pgcaliper.collect.ticket.limits import stated_limit
+from pgcaliper.collect.ticket.pgbouncer import is_pooler_setting
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine, places
 from pgcaliper.collect.ticket.values import as_entries, definitions, is_readable
-from pgcaliper.model.facts import Fact, Value, inferred
+from pgcaliper.model.facts import Fact, Value, inferred, major_version
 from pgcaliper.model.snapshot import Question
 from pgcaliper.model.task import Task
 
@@ -25,9 +26,10 @@ _VERSIONS = (
     rf"(?i)(?:\bpg|spilo-|postgres(?:ql)?_?){_MAJOR}",
     rf"(?:^|(?:postgres|postgresql|postgis):)(?:ubi\d-)?{_MAJOR}",
 )
-_NAME_KEYS, _VALUE_KEYS = ("name", "ParameterName"), ("value", "ParameterValue")
+_NAME_KEYS, _VALUE_KEYS = ("name", "option", "ParameterName"), ("value", "ParameterValue")
 _PROVIDERS_OWN = ("system", "engine-default")
 _SHM = "host.memory.dev_shm"
+_MEMORY = "host.memory.limit"
 _MOST_READINGS = 20
 _MOST_SERVERS = 200
 _CONTAINER_KEYS = {
@@ -70,7 +72,7 @@ def recognise_deployments(lines: Sequence[SourceLine], task: Task) -> Iterator[P
     for document in documents(lines, task):
         found, others = _servers(document)
         servers += found
-        if others:
+        if others := [line for line in others if not is_pooler_setting(line)]:
             caution = f"Not used, as they do not run PostgreSQL: the containers from {others[0].place}."
             # Its limit may still be the server's, under an image that is not known.
             limits = [] if found else others
@@ -104,7 +106,7 @@ def _conflict(servers: Sequence[_Server]) -> Question | None:
     values: dict[str, set[Value]] = {}
     for entries in by_name.values():
         for key, value in entries.items():
-            values.setdefault(key, set()).add(value)
+            values.setdefault(key, set()).add(major_version(str(value)) or 0 if key == "server.version" else value)
     whole = {str(sorted(by_name[each.name].items())) for each in servers if each.form.whole and each.name}
     if len(whole) < 2 and all(len(each) == 1 for each in values.values()):
         return None
@@ -193,7 +195,7 @@ def _add_what_the_format_implies(server: _Server) -> None:
     server.read = server.read or [server.start]
     if form.platform:
         server.facts["server.platform"] = inferred(form.platform, form.title)
-    if form.limits and (form.whole or "host.memory.limit" in server.facts):
+    if form.limits and (form.whole or _MEMORY in server.facts):
         server.facts["host.container"] = inferred(True, form.title)
     for name in form.sets_itself:
         if all(each.name != name for each in server.settings):
@@ -247,6 +249,10 @@ def _add_limits(server: _Server, root: TreeNode) -> None:
                 server.facts |= stated
             elif node.text not in ("", "0") or node.children:
                 server.unread[key] = (node.lines() or [server.start])[0]
+    # A pod that only requests memory shares the node, or gets a default limit that the manifest does not show.
+    requests = [node for path in form.passed_over if path.endswith("requests") for node in root.find(f"{path}/memory")]
+    if _MEMORY not in server.facts and (requests or form.limits_itself):
+        server.unread.setdefault(_MEMORY, next((line for each in requests for line in each.lines()), server.start))
 
 
 def _add_shm(server: _Server, container: TreeNode, document: ParsedDocument) -> None:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from pgcaliper.collect.ticket.activity import connection_facts
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine
 from pgcaliper.model.facts import Fact, measured
 
@@ -18,8 +19,6 @@ _COLUMNS = {
     "pg_get_db": "",
     "pg_get_activity": "",
 }
-_STATES = {"active": "active", "fastpath function call": "active", "idle": "idle"}
-_STATES |= dict.fromkeys(("idle in transaction", "idle in transaction (aborted)"), "idle_in_transaction")
 _SOURCE = "pg_gather"
 _Rows = list[tuple[SourceLine, dict[str, str]]]
 
@@ -108,6 +107,4 @@ def _connections(rows: _Rows) -> dict[str, Fact]:
     if not rows or any("backend_type" not in row for _, row in rows if "pid" in row):
         return {}
     clients = [row for _, row in rows if row.get("backend_type") == "client backend"]
-    states = Counter(_STATES.get(row.get("state", "")) for row in clients)
-    counts = {"total": len(clients)} | {state: states[state] for state in _STATES.values()}
-    return {f"server.connections.{name}": measured(count, _SOURCE) for name, count in counts.items()}
+    return connection_facts(Counter(row.get("state", "") for row in clients), _SOURCE)

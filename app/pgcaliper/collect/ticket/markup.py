@@ -7,10 +7,14 @@ from dataclasses import replace
 
 from pgcaliper.collect.ticket.text import SourceLine
 
-_MAY_BE_MARKED = re.compile(r"[`*~<&{\\]|=3D|\|\||^\s*(?:[-+•·◦▪–—_]|\d{1,2}[.)] )|[ |]_")
+_EMOJI = r"[\u2600-\u27bf\U0001f300-\U0001faff]"
+_MAY_BE_MARKED = re.compile(r"[`*~<&{\\]|=3D|\|\||^\s*(?:[-+•·◦▪–—_]|\d{1,2}[.)] )|[ |]_|\]\(|" + _EMOJI)
 _REWRITES = (
     (re.compile(r"</t[dh]>\s*<t[dh]\b[^<>]{0,200}>"), " | "),
     (re.compile(r"</?(?:b|i|p|br|em|li|ol|ul|tt|t[dhr]|div|span|strong|code|table|tbody)\b[^<>]{0,200}>"), ""),
+    (re.compile(r"\[([^][]{1,80})\]\([^()\s]{1,300}\)"), r"\1"),
+    # A sign after a value is a verdict on it. Between two values it may be an arrow.
+    (re.compile(rf" ?{_EMOJI}\ufe0f?(?=\s{{0,80}}(?:\||$))"), ""),
     (re.compile(r"~~[^~]{1,40}~~"), ""),
     (re.compile(r"^\s*(?:(?:[-*+•·◦▪–—]{1,3}|\d{1,2}[.)])\s+)+(?:\[[ xX]\] )?|^\+(?=[a-z])"), ""),
     (re.compile(r"\\([_*.=-])"), r"\1"),

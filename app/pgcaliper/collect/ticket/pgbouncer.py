@@ -29,9 +29,10 @@ _Rows = Sequence[Mapping[str, str]]
 
 
 def recognise_pgbouncer(lines: Sequence[SourceLine]) -> Iterator[Part]:
+    unmarked = list(map(plain, lines)) if any("_wait" in line.text for line in lines) else []
     shown = {
-        "pools": list(tables_with(lines, "cl_waiting", "database")),
-        "stats": list(tables_with(lines, "total_wait_time", "database")),
+        "pools": list(tables_with(unmarked, "cl_waiting", "database")),
+        "stats": list(tables_with(unmarked, "total_wait_time", "database")),
         "databases": list(tables_with(lines, "pool_size", "name", "current_connections")),
         "config": list(tables_with(lines, "changeable", "key", "value")),
     }
@@ -50,6 +51,10 @@ def recognise_pgbouncer(lines: Sequence[SourceLine]) -> Iterator[Part]:
         yield _pools(shown["pools"], file)
     if shown["stats"]:
         yield Part("SHOW STATS", [line for each in shown["stats"] for line in each.lines], facts=_stats(shown["stats"]))
+
+
+def is_pooler_setting(line: SourceLine) -> bool:
+    return "_" in line.text and _ALONE.fullmatch(plain(line).text) is not None
 
 
 def _file(lines: Sequence[SourceLine]) -> tuple[ini.Ini | None, list[Part]]:
@@ -106,6 +111,8 @@ def _pools(tables: Sequence[PrintedTable], file: ini.Ini | None) -> Part:
     """Of several samples, the one with the longest queue is read."""
     used = [line for table in tables for line in table.lines]
     pools = max(map(_own, tables), key=lambda rows: sum(count(row, "cl_waiting") for row in rows))
+    if not all(re.fullmatch(r"[0-9]{1,9}", row.get("cl_waiting", "")) for row in pools):
+        return Part("", used, cautions=(f"Not read: SHOW POOLS, from {used[0].place}, whose cl_waiting is no number.",))
     if file:
         entries = {row["database"]: file.databases.get(row["database"], file.databases.get("*", {})) for row in pools}
         answers = {

@@ -1,6 +1,7 @@
 """Puts every recogniser to the texts, and gathers what they find into a snapshot."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
@@ -8,6 +9,7 @@ from msgspec import json, structs
 
 from pgcaliper.collect.logs.sources import LogSources
 from pgcaliper.collect.ticket.accounting import account_for
+from pgcaliper.collect.ticket.activity import recognise_activity
 from pgcaliper.collect.ticket.build import recognise_build
 from pgcaliper.collect.ticket.commands import recognise_container_limits
 from pgcaliper.collect.ticket.cpu import recognise_cpu
@@ -15,12 +17,15 @@ from pgcaliper.collect.ticket.deployments import recognise_deployments
 from pgcaliper.collect.ticket.gather import recognise_gather
 from pgcaliper.collect.ticket.memory import recognise_memory
 from pgcaliper.collect.ticket.pgbouncer import recognise_pgbouncer
+from pgcaliper.collect.ticket.sentences import HOST_TITLE
+from pgcaliper.collect.ticket.service import recognise_service
 from pgcaliper.collect.ticket.settings import recognise_settings
 from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of, without
 from pgcaliper.collect.ticket.vulnerabilities import recognise_vulnerabilities
 from pgcaliper.interpret.rows import STATED
 from pgcaliper.interpret.snapshot import interpret
 from pgcaliper.model.errors import Failure
+from pgcaliper.model.facts import Facts
 from pgcaliper.model.snapshot import Snapshot
 from pgcaliper.model.task import Task
 
@@ -28,6 +33,7 @@ Recogniser = Callable[[Sequence[SourceLine]], Iterable[Part]]
 """Is given the lines of all the texts, in order. What could be read in two ways becomes a part's question."""
 
 _MOST_SETTLED = 10
+_ROUNDING = 0.15
 NOTHING_READ = "no value that could be used"
 FORMATS = (
     "postgresql.conf, SHOW ALL, pg_settings, pg_gather's output, a deployment's manifest, pgbouncer.ini, SHOW POOLS, "
@@ -52,9 +58,11 @@ def read_texts(
         partial(recognise_deployments, task=task),
         recognise_container_limits,
         recognise_pgbouncer,
+        recognise_activity,
         recognise_memory,
         recognise_vulnerabilities,
         recognise_cpu,
+        partial(recognise_service, earlier=parts),
         lambda rest: recognise_settings(rest, version, [each for part in parts for each in part.settings]),
     )
     lines: Sequence[SourceLine] = [line for text in texts for line in lines_of(text)]
@@ -63,12 +71,13 @@ def read_texts(
         task.check()
         found = list(recognise(lines))
         used = {line for part in found for line in part.used}
-        understood |= {line.source for line in used}
+        understood |= {line.source for line in (*used, *(line for part in found for line in part.errors_read))}
         lines = without(lines, used)
         parts += found
     snapshot = _snapshot(parts)
-    known = {*given, *(key for key, fact in interpret(snapshot).by_key.items() if fact.value is not None)}
-    account = account_for(lines, parts, known)
+    facts = interpret(snapshot)
+    known = {*given, *filter(facts.known, facts.by_key)}
+    account = account_for(lines, [*parts, *_overruled(parts, facts)], known)
     for text in texts:
         if text.name not in understood | account.sources:
             name = file_name(text.name)
@@ -90,6 +99,15 @@ def read_texts(
         unresolved=account.unresolved | in_doubt,
         questions=tuple(each for each in snapshot.questions if not known >= {*each.keys}),
     )
+
+
+def _overruled(parts: Sequence[Part], facts: Facts) -> Iterator[Part]:
+    """A sentence gives way to a command's output. It is then listed as not read, unless it only rounds the figure."""
+    for part in parts:
+        for key, fact in part.facts.items() if part.title == HOST_TITLE else ():
+            figure, used = fact.value, facts.number(key)
+            if isinstance(figure, int) and used and not math.isclose(figure, used, rel_tol=_ROUNDING):
+                yield Part("", (), unread={key: next(iter(part.used))})
 
 
 def _snapshot(parts: Sequence[Part]) -> Snapshot:

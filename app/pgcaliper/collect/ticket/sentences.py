@@ -1,13 +1,20 @@
-"""Settings within a sentence or a fragment. A plain statement is read, and anything else is asked about."""
+"""Settings and hardware within a sentence. A plain statement is read, and anything else is asked about."""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from pgcaliper.collect.ticket.host_phrases import RAM, host_phrases
+from pgcaliper.collect.ticket.service import SERVICE_NAMES
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine
 from pgcaliper.collect.ticket.values import definitions, is_readable, question
+from pgcaliper.model.facts import inferred
 from pgcaliper.model.snapshot import Question
+from pgcaliper.model.units import listed
+from pgcaliper.model.vocabulary import TERMS
 
 TITLE = "settings written out"
+HOST_TITLE = "a description of the server"
 _VALUE = (
     r"-?\d[\d.,']{0,16}(?<![.,'])(?: \d{3}){0,3}(?: ?(?:[kmgt]i?b|[kmgt]|ms|min|s|h)\b)?(?![\w%*/]|[.,]\d| ?%)"
     r"|(?:on|off|try|true|false|lz4|zstd|pglz|minimal|replica|logical)\b"
@@ -19,60 +26,20 @@ _STATEMENT = re.compile(
 )
 _ANY_VALUE = re.compile(rf"(?i)(?<![\w.])(?:{_VALUE})")
 _REMARK = re.compile(r"(?:\s#|\s--\s|\s//).*|\s\([^()]*\)\W*$")
-_PLAIN_WORDS = frozenset(
-    [
-        "a",
-        "also",
-        "an",
-        "and",
-        "are",
-        "at",
-        "conf",
-        "config",
-        "configuration",
-        "configured",
-        "current",
-        "currently",
-        "database",
-        "db",
-        "got",
-        "has",
-        "have",
-        "hello",
-        "hi",
-        "i",
-        "in",
-        "is",
-        "it",
-        "its",
-        "my",
-        "now",
-        "on",
-        "our",
-        "postgres",
-        "postgresql",
-        "prod",
-        "production",
-        "re",
-        "right",
-        "run",
-        "running",
-        "runs",
-        "s",
-        "server",
-        "set",
-        "setting",
-        "settings",
-        "the",
-        "use",
-        "uses",
-        "using",
-        "ve",
-        "we",
-        "with",
-        "fyi",
-    ]
+_PLAIN_WORDS = """
+    a also amazon an and are at aws box conf config configuration configured current currently database db
+    debian dedicated following for fyi gcp google got hardware has have hello hi host i in instance is it its
+    linux machine my now on our parameters params postgres postgresql prod production re right run running runs
+    s server set setting settings specs the these total ubuntu use uses using ve version vm we with
+"""
+_PLAIN_WORD = re.compile("|".join(_PLAIN_WORDS.split()))
+# Such a word casts doubt on the whole line, and not only on its own sentence.
+_HEDGE = re.compile(
+    r"(?i)\?|\b(?:suggest|recommend|propos|plan|tr[yi]|should|could|would|will|want|chang|revert|old|before|previous"
+    r"|default|was\b|were\b|staging|replica|standby|other)"
 )
+_SENTENCE_END = re.compile(r"(?<=[\w)])[.!] +")
+_MEMORY_IN_USE = re.compile(r"(?i)\b(?:us(?:e|es|ing)|(?<!is )at|now|currently|set)\b")
 _MAPPING_KEY = re.compile(r"""(\s*)(?:- )?['"]?([\w.-]+)['"]?\s*[:=]\s*[{|]?\s*""")
 _OF_THE_SERVER = re.compile(r"(?i)param|postgres|pg|conf|setting|guc|flag|tun|primary|values|(?-i:^[A-Z])")
 _LONGEST = 2000
@@ -88,10 +55,13 @@ def recognise_sentences(lines: Sequence[SourceLine]) -> Iterator[Part]:
         parents = [each for each in parents if each[0] < indent]
         if key := _MAPPING_KEY.fullmatch(text):
             parents.append((indent, key[2]))
-        elif "_" in text:
+        elif re.search(r"[_\d]", text):
             # Under a key such as `pool`, max_connections is another program's.
             foreign = parents and not _OF_THE_SERVER.search(parents[-1][1])
-            yield from (not foreign and list(_statements(line))) or _doubts(line)
+            for sentence in [text] if _HEDGE.search(text) else _SENTENCE_END.split(text):
+                piece = replace(line, text=sentence)
+                for part in (not foreign and list(_statements(piece))) or _doubts(piece):
+                    yield replace(part, partly_read=[line])
 
 
 def _statements(line: SourceLine) -> Iterator[Part]:
@@ -99,15 +69,33 @@ def _statements(line: SourceLine) -> Iterator[Part]:
     matches = [match for match in _STATEMENT.finditer(text) if match[1].lower() in definitions()]
     found = [Given(line, match[1].lower(), match[3], origin="sentence") for match in matches]
     rest = _STATEMENT.sub(lambda match: " " if match[1].lower() in definitions() else match[0], text)
-    words = re.findall(r"\w+|[?|>→]", rest.lower())
+    # Hardware is often given in brackets, which for a setting hold a remark.
+    rest = rest if found else line.text
+    phrases = list(host_phrases(rest))
+    if not (found or phrases):
+        return
+    for phrase in phrases:
+        rest = rest.replace(phrase.text, " ")
+    words = re.findall(r"\w+|[?>→]" + (r"|\|" if found else ""), SERVICE_NAMES.sub(" ", rest).lower())
     # In a sentence, `work_mem is 64` need not mean kB. SET is for one session.
     without_unit = any(
         definitions()[each.name].unit and each.value.isdigit() and match[2].strip() not in ("=", ":")
         for each, match in zip(found, matches, strict=True)
     )
     for_session = re.match(r"(?i)\W*set\b|\W*\{\w+=", text)
-    if found and _PLAIN_WORDS.issuperset(words) and all(map(is_readable, found)) and not (without_unit or for_session):
-        yield Part(TITLE, [line], settings=found, partly_read=[line])
+    facts = {each.key: inferred(each.value, "The text says so") for each in phrases}
+    in_doubt = len(facts) < len(phrases) or (RAM in facts and _MEMORY_IN_USE.search(rest))
+    if (
+        without_unit
+        or for_session
+        or in_doubt
+        or not all((*map(_PLAIN_WORD.fullmatch, words), *map(is_readable, found)))
+    ):
+        return
+    if found:
+        yield Part(TITLE, [line], settings=found)
+    if facts:
+        yield Part(HOST_TITLE, [line], facts=facts)
 
 
 def _doubts(line: SourceLine) -> Iterator[Part]:
@@ -126,8 +114,12 @@ def _doubts(line: SourceLine) -> Iterator[Part]:
                 if not (definitions()[name].unit and len(each.value) < 4 and each.value.isdigit())
             ]
             questions += question(cause, {each.value: [each] for each in sized if not re.search(r"[${]", line.text)})
+    if sizes := {TERMS[RAM].show(each.value): {RAM: each.value} for each in host_phrases(line.text) if each.key == RAM}:
+        questions.append(
+            Question(f"The text on {line.place} gives {listed(sizes)} of memory, which need not be the RAM.", sizes)
+        )
     if questions:
-        yield Part("", [line], questions=tuple(questions), partly_read=[line])
+        yield Part("", [line], questions=tuple(questions))
 
 
 def _setting_in(word: str) -> str | None:

@@ -30,11 +30,14 @@ def recognise_settings(lines: Sequence[SourceLine], version: float | None, earli
     removed = removed_by_diff(lines)
     lines = [plain(line) for line in without(lines, removed)]
     printed = list(printed_settings(lines))
-    if found := versions(lines, [*printed, *earlier]):
+    parts, conf = _written_settings(without(lines, [each.line for each in printed]))
+    in_tables = [each for part in parts for each in part.settings if each.origin == "running"]
+    if found := versions(lines, [*printed, *in_tables, *earlier]):
         version = major_version(found[0][1])
         yield Part("the version", [line for line, _ in found], rows={"version": f'"{found[0][1]}"'})
+    stated = [str(part.facts["server.version"].value) for part in parts if "server.version" in part.facts]
+    version = version or next(map(major_version, stated), None)
 
-    parts, conf = _written_settings(without(lines, [each.line for each in printed]))
     in_files = [*conf.ordinary, *conf.automatic]
     written = [*in_files, *(each for part in parts for each in part.settings)]
     doubtful = {*proposed_or_past(lines)}

@@ -58,8 +58,9 @@ def _rows(lines: Sequence[SourceLine], at: int, heading: list[str]) -> tuple[lis
     while at < len(lines) and lines[at].source == source:
         text, found = lines[at].text, _split(lines[at].text)
         if text and not RULE.fullmatch(text):
-            # psql leaves out the empty cells at the end of a row.
-            if found == heading or END.fullmatch(text) or not len(heading) - 2 <= len(found) <= len(heading):
+            # psql leaves out the empty cells at the end of a row. After a gap, a short row begins another table.
+            fewest = len(heading) - 2 * bool(lines[at - 1].text)
+            if found == heading or END.fullmatch(text) or not fewest <= len(found) <= len(heading):
                 break
             if len(found) < 2 or (
                 not any(re.fullmatch(r"-?[\d.]+|yes|no", cell) for cell in found) and "|" not in text

@@ -79,6 +79,8 @@ class Part:
     """They are weighed against the settings of all other parts."""
     partly_read: Sequence[SourceLine] = ()
     """Used lines that may name more than was read from them."""
+    errors_read: Sequence[SourceLine] = ()
+    """Lines whose error was read, although they are left to later recognisers."""
     unread: dict[str, SourceLine] = field(default_factory=dict)
     """By the key of each fact that is known to be set, the line whose value for it could not be read."""
 

@@ -7,14 +7,14 @@ from pgcaliper.collect.ticket.text import Given, SourceLine
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import major_version
 
-_VERSION = r"(9\.[0-6](?:\.\d{1,2})?|[1-9]\d(?:\.\d{1,2})?)(?:(?:beta|rc)\d|devel)?"
-_BANNER = re.compile(rf"PostgreSQL {_VERSION}\b.{{0,80}} (?:on|compiled by) .*\d\d-bit|^psql \(.*, server {_VERSION}\b")
+VERSION = r"(9\.[0-6](?:\.\d{1,2})?|[1-9]\d(?:\.\d{1,2})?)(?:(?:beta|rc)\d|devel)?"
+_BANNER = re.compile(rf"PostgreSQL {VERSION}\b.{{0,80}} (?:on|compiled by) .*\d\d-bit|^psql \(.*, server {VERSION}\b")
 
 
 def versions(lines: Sequence[SourceLine], printed: Sequence[Given]) -> list[tuple[SourceLine, str]]:
     found = [(line, match[1] or match[2]) for line in lines if (match := _BANNER.search(line.text[:500]))]
     for given in printed:
-        if given.name == "server_version" and (match := re.match(_VERSION, given.value)):
+        if given.name == "server_version" and (match := re.match(VERSION, given.value)):
             found.append((given.line, match[1]))
         elif given.name == "server_version_num" and re.fullmatch(r"\d{5,6}", given.value, re.ASCII):
             major, rest = divmod(int(given.value), 10000)

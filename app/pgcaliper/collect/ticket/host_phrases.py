@@ -1,0 +1,38 @@
+"""The RAM, the CPUs and the version, as a sentence or a form gives them: `32 GB of RAM`, `CPU: 8`, `Postgres 15`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pgcaliper.collect.ticket.version import VERSION
+from pgcaliper.interpret.entry import parse_entry
+from pgcaliper.model.errors import Failure
+from pgcaliper.model.facts import Value
+
+RAM = "host.memory.total"
+_SIZE = r"(\d{1,6}(?:\.\d{1,2})? ?[mgt])(?:i?b)?\b"
+_CPUS = r"(?:v?cpus?(?: cores)?|v?cores?)"
+_LABEL_END = r" {0,40}[:=|] {0,40}"
+# A manifest writes `memory:` and `cpu:` in lower case, and means a limit or a request.
+_PHRASES = {
+    RAM: rf"{_SIZE} (?:of )?(?:ram|memory)\b(?! limit)"
+    rf"|(?:ram|(?:total|physical) memory|(?-i:Memory))(?:{_LABEL_END}| is | ){_SIZE}(?: ram\b)?",
+    "host.cpu.count": rf"(\d{{1,4}}) ?{_CPUS}\b|(?=(?-i:v?C)){_CPUS}{_LABEL_END}(\d{{1,4}})(?: ?{_CPUS})?\b",
+    "server.version": rf"(?:postgres(?:ql)?|pg)(?: version)?(?:{_LABEL_END}| ?)v?{VERSION}\b",
+}
+_PATTERNS = {key: re.compile(rf"(?i)(?<![\w.,-])(?:{each})(?![.,]\d)", re.ASCII) for key, each in _PHRASES.items()}
+
+
+class HostPhrase(NamedTuple):
+    key: str
+    value: Value
+    text: str
+
+
+def host_phrases(text: str) -> Iterator[HostPhrase]:
+    for key, pattern in _PATTERNS.items():
+        for match in pattern.finditer(text):
+            figure = next(filter(None, match.groups()))
+            with suppress(Failure):
+                yield HostPhrase(key, parse_entry(key, f"{figure.upper()}B" if key == RAM else figure), match[0])
