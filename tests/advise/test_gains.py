@@ -11,6 +11,7 @@ from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.diagnosis import LoadProfile, Share
 from pgcaliper.model.effects import Estimate, Quantity
 from pgcaliper.model.findings import Severity
+from pgcaliper.model.pooler import ConnectionGroup
 from pgcaliper.model.units import GB, MB
 from pgcaliper.model.writers import SpillSize
 from pgcaliper.workflows.assessing import new_assessment
@@ -51,9 +52,12 @@ def card(facts, subject):
         ((1.3, 1.1, 1.5), "About 30% more latency (10–50%)"),
         ((0.98, 0.9, 1.15), "No clear change in latency (−10% to +15%)"),
         ((1, 1, 1), "No clear change in latency"),
+        ((1, 1, 1.01), "No clear change in latency (0% to +1%)"),
+        ((0.79, 0.32, 1.02), "Probably 21% less latency (−68% to +2%)"),
+        ((0, 0, 0.34), "Up to 100% less latency (66–100%)"),
     ],
 )
-def test_a_direction_is_stated_only_if_the_whole_range_has_it(figures, words):
+def test_a_direction_is_certain_only_if_the_whole_range_has_it(figures, words):
     assert Estimate(Quantity.LATENCY, *figures).in_words("latency") == words
 
 
@@ -106,6 +110,13 @@ def test_the_card_and_the_finding_lead_with_the_time_on_huge_pages():
     assert finding(advised(facts), "huge-pages").effect.startswith(words)
 
 
+def test_the_gain_is_given_where_memory_does_not_call_for_huge_pages():
+    advice = advised(observed(logins=2, faults=30_000, ram="8GB", shared_buffers="2GB"))
+
+    assert "huge_pages" not in advice.plan.settings
+    assert "With huge pages: about" in finding(advice, "huge-pages").meaning
+
+
 def test_without_an_observation_no_time_is_promised():
     plan = advised(described(**LARGE, connections=900, max_connections=1000, churn=50)).plan
 
@@ -139,6 +150,31 @@ def test_a_pooler_that_would_slow_the_workload_is_not_advised():
     assert advice.plan.pooler is None
     assert finding(advice, "pooling").severity is Severity.INFO
     assert finding(advice, "pooling").title.startswith("A pooler would slow this workload: about")
+
+
+def test_a_pooler_that_would_probably_slow_the_workload_is_not_advised_either():
+    advice = advised(observed(tps=8000, cpu=60e-6, logins=28, churn=28, seen={"workload.cpu_busy": 1}))
+
+    assert advice.plan.pooler is None
+    assert finding(advice, "pooling").title.startswith("A pooler would slow this workload: probably")
+
+
+def with_pinned_pool(facts):
+    return advised(facts, pins={"default_pool_size": "100"}).plan.pooler.effect.estimate(Quantity.LATENCY)
+
+
+def test_the_hop_is_a_smaller_part_of_a_round_trip_from_another_host():
+    def from_address(address):
+        group = ConnectionGroup(role="shop", database="shop", address=address, connections=20)
+        return with_pinned_pool(replace(observed(), connection_groups=(group,))).value
+
+    assert 1 < from_address("10.0.0.7") < from_address("127.0.0.1") == from_address("")
+
+
+def test_traffic_beyond_one_core_of_pgbouncer_would_queue_for_it():
+    light, heavy = (with_pinned_pool(observed(tps=tps, cpu=200e-6)) for tps in (5000, 200_000))
+
+    assert light.high < 1.5 < heavy.low
 
 
 def test_a_pooler_that_max_connections_requires_is_advised_with_its_cost():

@@ -42,7 +42,7 @@ from tests.support.pgbouncer import pgbouncer_program
 from tests.support.postgres import QUICK, Server, tools
 
 OBSERVED_SECONDS = 8
-ROUNDS = 4
+ROUNDS = 3
 ROUND_SECONDS = 2
 HUGE_PAGES = 600
 SETTINGS = QUICK | {

@@ -14,7 +14,7 @@ from pgcaliper.export.runbook.folder import plan_files
 from pgcaliper.measure.delivery.changes import was_applied
 from pgcaliper.model.diagnosis import LoadProfile
 from pgcaliper.model.errors import Failure
-from pgcaliper.model.facts import Override
+from pgcaliper.model.facts import Override, measured
 from pgcaliper.model.findings import Decision
 from pgcaliper.model.platforms import PLATFORMS
 from pgcaliper.model.report import ReportOptions
@@ -66,6 +66,8 @@ def test_the_spills_stop_once_the_plan_is_applied_and_return_with_its_rollback(e
         assert not spills()
         assert was_applied("role_work_mem", before, after)
         assert not was_applied("role_work_mem", before, before)
+        for_all = before.facts.overlaid({"settings.work_mem": measured(change["proposed"], "")})
+        assert was_applied("role_work_mem", before, replace(before, facts=for_all)) == (earlier is None)
         psql(server, files["rollback.sql"])
         assert server.value("SHOW work_mem", user=ROLE) == ("2MB" if earlier else "4MB")
         assert server.value("SELECT count(*) FROM pg_db_role_setting") == bool(earlier)

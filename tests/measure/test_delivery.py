@@ -179,6 +179,19 @@ def test_a_handful_of_sampled_sessions_does_not_divide_the_time():
     assert not [each for each in compare(sampled(2), sampled(5)).delivered if each.group == "wait"]
 
 
+def test_a_database_time_that_is_lost_in_pgcalipers_own_is_no_latency_of_zero():
+    nearly_idle = load(tps=50, cpu=0, reads=0, misses=1)
+
+    assert compare(seen(load(tps=50)), seen(nearly_idle, LARGER)).verdict.outcome == "not-compared"
+
+
+def test_the_wait_for_spills_is_put_down_to_work_mem():
+    before = seen(load(temp_bytes=5e6, wait_spill=2), {"settings.work_mem": "4MB"})
+    after = seen(load(temp_bytes=0, wait_spill=0), {"settings.work_mem": "32MB"})
+
+    assert compare(before, after).figure("wait-spills").attributed
+
+
 def test_the_disk_reads_of_other_processes_are_only_context():
     difference = compare(seen(load(disk_read_bytes=1e7)), seen(load(disk_read_bytes=4.36e7), LARGER))
 

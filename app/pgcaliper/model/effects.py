@@ -4,6 +4,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+NOTABLE_CHANGE = 0.05
+"""Of today's figure."""
+
 
 class Quantity(StrEnum):
     """What an estimate is of. The values are stored, so they never change."""
@@ -38,18 +41,22 @@ class Estimate(Struct, frozen=True):
 
     @property
     def direction(self) -> int:
-        """Of a factor: -1 for a fall, 1 for a rise, and 0 if the range allows both or no change is likely."""
-        return -1 if self.value < 1 and self.high <= 1 else 1 if self.value > 1 and self.low >= 1 else 0
+        """Of a factor: -1 for a fall and 1 for a rise. 0 if little change is likely and the range allows both."""
+        if self.low < 1 < self.high and round(abs(self.value - 1), 2) < NOTABLE_CHANGE:
+            return 0
+        return (self.value > 1) - (self.value < 1)
 
     def in_words(self, what: str) -> str:
         """Of a factor, such as `About 16% less database time (5–21%)`."""
         low, high = (round(100 * (end - 1)) for end in (self.low, self.high))
+        signed = " to ".join(f"{end:+}%" if end else "0%" for end in (low, high)).replace("-", "−")
         if not self.direction:
-            span = f" ({low:+}% to {high:+}%)".replace("-", "−") if low < high else ""
-            return f"No clear change in {what}{span}"
+            return f"No clear change in {what}" + (f" ({signed})" if low < high else "")
+        likely = f"{abs(self.value - 1):.0%} {'less' if self.direction < 0 else 'more'} {what}"
+        if low < 0 < high:
+            return f"Probably {likely} ({signed})"
         least, most = sorted((abs(low), abs(high)))
-        span = f" ({least}–{most}%)" if least < most else ""
-        return f"About {abs(self.value - 1):.0%} {'less' if self.direction < 0 else 'more'} {what}{span}"
+        return f"{'About' if self.value else 'Up to'} {likely}" + (f" ({least}–{most}%)" if least < most else "")
 
 
 class Effect(Struct, frozen=True):

@@ -270,13 +270,17 @@ def _not_needed(sizing: Sizing) -> Finding:
     if sizing.huge_pages.blocker is HugePageObstacle.VERSION:
         title = f"PostgreSQL {sizing.server.version:g} cannot use huge pages"
         return _finding(severity=Severity.NOT_APPLICABLE, title=title)
+    time = time_on_huge_pages(sizing)
     return _finding(
         severity=Severity.OK,
         title="Huge pages are not needed at this size",
         seen=pool_state(sizing),
-        meaning=f"With {human_size(sizing.ideal.buffers)} of buffers and "
-        f"{counted(sizing.ideal.connections, 'connection')}, "
-        f"page tables come to about {human_size(sizing.ledger.page_tables(sizing.ideal))}: too little to need a pool.",
+        meaning=sentences(
+            f"With {human_size(sizing.ideal.buffers)} of buffers and "
+            f"{counted(sizing.ideal.connections, 'connection')}, page tables come to about "
+            f"{human_size(sizing.ledger.page_tables(sizing.ideal))}: too little to need a pool.",
+            time and f"With huge pages: {time.lower()}",
+        ),
         action="Nothing to do.",
         confidence_reason="It follows from the size of the buffers and the number of connections.",
     )

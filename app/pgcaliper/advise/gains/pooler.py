@@ -7,7 +7,7 @@ from pgcaliper.advise.budget import Ledger
 from pgcaliper.advise.gains.ranges import Uncertain, propagated
 from pgcaliper.advise.gains.transaction import SHARED_FAULT_SECONDS, MeanTransaction, mean_transaction
 from pgcaliper.advise.sizing.new_pooler import NewPooler
-from pgcaliper.model.effects import Estimate, Quantity
+from pgcaliper.model.effects import NOTABLE_CHANGE, Estimate, Quantity
 from pgcaliper.model.facts import Facts
 from pgcaliper.model.units import Unit
 
@@ -28,13 +28,16 @@ SHORTEST_STATEMENT_SECONDS = 40e-6
 BLOCKS_PER_STATEMENT = 3
 """Both are a little under what a lookup through an index takes."""
 
+NETWORK_SECONDS = Uncertain(50e-6, 200e-6, 700e-6)
+"""Judgement: what a round trip from another host in the same data centre adds."""
+POOLER_SHARE_OF_HOP = 0.6
+"""Judgement: PgBouncer's own CPU time. The rest is the kernel's, in switching between more processes."""
 PROBE_ERROR = 2
 """Judgement: a login under load can take this many times more or less than the probe's."""
 MOST_STATEMENTS = 30
 """Judgement: in one transaction."""
 EXPLICIT_TRANSACTIONS = 0.05
 """With more of the open time spent idle, transactions are taken to have BEGIN and COMMIT as round trips."""
-NOTABLY_SLOWER = 1.05
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class PoolerGain:
 
     @property
     def slower(self) -> bool:
-        return self.latency.low >= 1 and self.latency.value >= NOTABLY_SLOWER
+        return self.latency.value >= 1 + NOTABLE_CHANGE
 
 
 def pooler_gain(ledger: Ledger, pooler: NewPooler) -> PoolerGain | None:
@@ -77,19 +80,29 @@ def pooler_gain(ledger: Ledger, pooler: NewPooler) -> PoolerGain | None:
         return cpu_after(trips, login, fault, cold) / cpu_before(login)
 
     def latency_factor(
-        trips: float, login: float, fault: float, cold: float, hop: float, client: float, pooler_login: float
+        trips: float,
+        login: float,
+        fault: float,
+        cold: float,
+        hop: float,
+        client: float,
+        network: float,
+        pooler_login: float,
     ) -> float:
         # On saturated CPUs every wait is a queue for them, which grows and shrinks with the CPU time.
-        waits = 0 if server.cpu_saturated else mean.open_seconds - mean.database_seconds * mean.cpu_share
-        unchanged = waits + trips * client
+        waits = mean.open_seconds - mean.database_seconds * mean.cpu_share
+        # The time idle in a transaction already holds all of its round trips but one.
+        unchanged = trips * client if server.cpu_saturated else waits + client + network
         added = trips * hop + mean.logins * pooler_login
-        return (unchanged + cpu_after(trips, login, fault, cold) + added) / (unchanged + cpu_before(login))
+        factor = (unchanged + cpu_after(trips, login, fault, cold) + added) / (unchanged + cpu_before(login))
+        # PgBouncer runs on one core. If today's traffic needs more than that, the clients queue for it.
+        cores = mean.rate * added * POOLER_SHARE_OF_HOP
+        return max(factor, cores) if cores > 1 else factor
 
     on_server = _round_trips(mean), _login_seconds(server.facts), SHARED_FAULT_SECONDS, COLD_BACKEND_SECONDS
+    outside = HOP_SECONDS, CLIENT_SECONDS, _network_seconds(server.facts), POOLER_LOGIN_SECONDS
     return PoolerGain(
-        propagated(latency_factor, *on_server, HOP_SECONDS, CLIENT_SECONDS, POOLER_LOGIN_SECONDS).as_factor(
-            Quantity.LATENCY
-        ),
+        propagated(latency_factor, *on_server, *outside).as_factor(Quantity.LATENCY),
         propagated(cpu_factor, *on_server).as_factor(Quantity.CPU) if mean.cpu_seconds else None,
     )
 
@@ -108,3 +121,9 @@ def _login_seconds(facts: Facts) -> Uncertain:
     if not probed or facts.flag("probe.network_bound"):
         return LOGIN_SECONDS
     return Uncertain(probed / PROBE_ERROR, probed, probed * PROBE_ERROR)
+
+
+def _network_seconds(facts: Facts) -> Uncertain:
+    groups = facts.connection_groups
+    remote = sum(each.connections for each in groups if each.address and not each.address.startswith(("127.", "::1")))
+    return NETWORK_SECONDS if 2 * remote > sum(each.connections for each in groups) else Uncertain(0, 0, 0)

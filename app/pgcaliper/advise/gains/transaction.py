@@ -17,8 +17,9 @@ SHARED_FAULT_SECONDS = Uncertain(1e-6, 3.5e-6, 7e-6)
 
 @dataclass(frozen=True)
 class MeanTransaction:
-    """Each figure is for one transaction."""
+    """Each figure but the rate is for one transaction."""
 
+    rate: float
     cpu_seconds: float | None
     """Of all of PostgreSQL's processes, logins included. None if the host was not read."""
     database_seconds: float
@@ -47,6 +48,7 @@ def mean_transaction(ledger: Ledger) -> MeanTransaction | None:
     idle_in_transaction = (profile.open_transactions or 0) - (profile.active_sessions or 0)
     faults = _shared_faults(ledger, logins, blocks)
     return MeanTransaction(
+        rate=rate,
         cpu_seconds=cores / rate or None,
         database_seconds=database_time / rate,
         open_seconds=(database_time + idle_in_transaction) / rate,

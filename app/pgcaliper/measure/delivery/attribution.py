@@ -19,6 +19,8 @@ _WAITS_OF_COUNTS = {
     "pooler-wait": ("pooler-wait",),
 }
 """The waits in which a count's cost shows. The other counts cost mostly CPU time, which cannot be told apart."""
+_PART_OF_THE_COST = {"logins": ("cpu",), "backends": ("cpu",), "spills": (wait_key(WaitClass.SPILLS),)}
+"""Figures that move with those other counts, but do not bound what they cost in latency."""
 _MOVED_BY_WARMING = ("reads",)
 
 
@@ -133,9 +135,8 @@ def attributed_keys(verdict: Verdict, causes: Sequence[Cause], rows: Mapping[str
     if "reads" in keys:
         keys |= moving(-rows["reads"].direction, "hit-ratio")
     if verdict.outcome != "cannot-be-attributed":
-        if pooling := keys & {"logins", "backends"}:
-            keys |= {key for count in pooling for key in moving(rows[count].direction, "cpu")}
-        keys |= {key for cause in causes for key in moving(cause.count.direction, *cause.waits)}
+        for cause in causes:
+            keys |= moving(cause.count.direction, *cause.waits, *_PART_OF_THE_COST.get(cause.count.key, ()))
     if verdict.outcome in ("gain", "harm"):
         direction = rows[verdict.figure].direction
         keys |= moving(direction, verdict.figure, "time") | moving(-direction, "tps")

@@ -61,7 +61,7 @@ def was_applied(name: str, before: Assessment, after: Assessment) -> bool:
         existing = plan.pooler and plan.pooler.existing
         return _pools_differ(before.facts, facts) if existing else _pooler_came(before, after)
     if name == "role_work_mem":
-        return all((each.role, each.database, each.proposed) in _role_work_mem(facts) for each in plan.role_changes)
+        return all(_work_mem_of(facts, each.role, each.database) == each.proposed for each in plan.role_changes)
     if name in ("huge_pages", "vm.nr_hugepages"):
         return bool(facts.flag("server.huge_pages_in_use"))
     if name == "wal_compression" and plan.settings.get(name) != "off":
@@ -72,6 +72,13 @@ def was_applied(name: str, before: Assessment, after: Assessment) -> bool:
 
 def _role_work_mem(facts: Facts) -> set[tuple[str, str, str]]:
     return {(each.role, each.database, each.value) for each in facts.overrides if each.name == "work_mem"}
+
+
+def _work_mem_of(facts: Facts, role: str, database: str) -> str | None:
+    """The value in effect, wherever it was set."""
+    values = {(each_role, each_database): value for each_role, each_database, value in _role_work_mem(facts)}
+    scopes = (role, database), (role, ""), ("", database), ("", "")
+    return next((values[scope] for scope in scopes if scope in values), facts.setting("work_mem"))
 
 
 def _pooler_came(before: Assessment, after: Assessment) -> bool:

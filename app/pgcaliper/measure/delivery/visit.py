@@ -71,7 +71,8 @@ class ComparedVisit:
 
     @functools.cached_property
     def database_ms(self) -> Floats:
-        if self.window.has(Series.DATABASE_TIME) and counters_are_current(self.window):
+        # On a nearly idle server, taking off pgcaliper's own time can leave none, which is no latency of zero.
+        if self.window.mean(Series.DATABASE_TIME) and counters_are_current(self.window):
             return self.amounts(Series.DATABASE_TIME) * milliseconds(1)
         return self.sampled_time * (milliseconds(1) if self.well_sampled else np.nan)
 
