@@ -96,6 +96,7 @@ def test(arguments: list[str]) -> None:
         run(PYTHON, "-m", "pgcaliper", "fetch-tools", *SERVER_VERSIONS)
         run(PYTHON, "packaging/pgbouncer_builds.py")
         run(PYTHON, "packaging/patroni_build.py")
+        run(PYTHON, "packaging/monitoring_builds.py")
     if arguments in ([], ["--quick"]):
         # A quick run does not list the hundreds of tests that it skips.
         arguments = ["-q", "-n", "3", "--dist", "worksteal", *(["--quick", "-rfE"] if quick else [])]
@@ -140,6 +141,7 @@ def main() -> None:
         case ["test-windows", *arguments]:
             test_windows(arguments)
         case ["benchmark", *arguments]:
+            development_script(["packaging/monitoring_builds.py"])
             development_script(["-m", "tests.benchmarks", *arguments])
         case ["screenshots", *arguments]:
             development_script(["-m", "tests.screenshots", *arguments])

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-SERVER_PROGRAMS = {"postgres", "initdb", "pgbouncer", "sshd", "etcd"}
+SERVER_PROGRAMS = {"postgres", "initdb", "pgbouncer", "sshd", "etcd", "prometheus"}
 PATIENCE = 50
 """Seconds before a wait fails. Only a failing test waits this long, so it allows for a very busy machine."""
 STOPS = int(os.environ.get("PGCALIPER_TEST_STOPS", "3"))

@@ -41,6 +41,7 @@ def diagnose(sizing: Sizing) -> Diagnosis:
     causes = _causes(sizing, profile)
     if not causes:
         seen = profile.active_sessions is not None and profile.snapshots >= FEWEST_SNAPSHOTS
+        seen = seen and profile.undivided_sessions < FEWEST_WAITING
         return Diagnosis(bottleneck=Bottleneck.NONE if seen else Bottleneck.UNKNOWN)
     first, *others = causes
     remedies = [code for cause in causes[:2] for code in _remedies(cause, profile)]
@@ -87,7 +88,8 @@ def _causes(sizing: Sizing, profile: LoadProfile) -> list[Bottleneck]:
     inside = [Bottleneck(each.value) for each in queueing] if leads else []
     outside = [Bottleneck.CONNECTIONS] if profile.at_connection_limit >= OFTEN_AT_LIMIT else []
     states = {pool.state for pool in sizing.pooling.diagnoses} & QUEUING_STATES
-    pool_queues = bool(states) and (profile.pooler_queue or 0) >= FEWEST_WAITING
+    # A history can show the queue without describing the pools.
+    pool_queues = (bool(states) or not sizing.facts.pooler) and (profile.pooler_queue or 0) >= FEWEST_WAITING
     # Sessions that are blocked use up the connections and the pool, and so does a saturated CPU the pool.
     blocked = inside[:1] == [Bottleneck.LOCKS] or (inside[:1] == [Bottleneck.COMMITS] and waits_for_standby(profile))
     if pool_queues and not (inside and states <= _QUEUE_IS_A_SYMPTOM):
@@ -97,6 +99,8 @@ def _causes(sizing: Sizing, profile: LoadProfile) -> list[Bottleneck]:
 
 def _queues(server: Server, profile: LoadProfile, wait_class: WaitClass) -> bool:
     sessions = profile.sessions(wait_class)
+    if wait_class is WaitClass.OTHER and profile.undivided_sessions:
+        return False
     if wait_class is not WaitClass.CPU or sessions < FEWEST_WAITING:
         return sessions >= FEWEST_WAITING
     # A running session waits for nothing as long as there is a CPU for it.

@@ -1,12 +1,13 @@
 """`pgcaliper assess`."""
 
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 from click.core import ParameterSource
 
 from pgcaliper.cli import options
+from pgcaliper.cli.prometheus import PrometheusOptions, prometheus_options
 from pgcaliper.cli.terminal import attended, require_consent_route
 from pgcaliper.model.assessment import Environment
 from pgcaliper.model.target import HostAccessChoice, Target
@@ -35,13 +36,14 @@ def _was_given(option: str) -> bool:
     multiple=True,
     help="A capture, a recording, a sosreport, or text from a ticket; - is standard input. May be repeated.",
 )
+@prometheus_options
 @click.option("--describe", type=options.PATH, metavar="FILE.toml", help="Entered facts, which override the rest.")
 @click.option("--observe", type=options.POSITIVE, metavar="SECONDS", help="Watch the real workload first.")
 @click.option(
     "--between",
     nargs=2,
     metavar="START END",
-    help="Advise on this part of a recording: 2026-03-02T01:30 or 01:30 in UTC, or 90min from its start.",
+    help="Advise on this part of the period: 2026-03-02T01:30 or 01:30 in UTC, or 90min from its start.",
 )
 @click.option("--probe", is_flag=True, help="Run the pgbench probes.")
 @click.option("--probe-seconds", type=options.POSITIVE, metavar="N", help="The length of one run.")
@@ -93,14 +95,18 @@ def assess(
     output: Path | None,
     report: Path | None,
     as_json: bool,
+    **history_options: Any,
 ) -> None:
     """Inspect a server and advise.
 
-    CONNINFO is any libpq string or URI; PG* variables, service files and the password file apply. With --from or
-    --describe and no CONNINFO, nothing is contacted.
+    CONNINFO is any libpq string or URI; PG* variables, service files and the password file apply. With --from,
+    --describe or --prometheus and no CONNINFO, no database is contacted.
     """
-    live = conninfo is not None or reconnect is not None or not (sources or describe)
-    if not live and (observe or probe or ssh or pooler is not None):
+    live = conninfo is not None or reconnect is not None or not (sources or describe or history_options["url"])
+    history = PrometheusOptions(**history_options).request(ssh if tunnel or not live else "")
+    if history and observe:
+        raise click.UsageError("The advice rests on one period, so give either --prometheus or --observe.")
+    if not live and (observe or probe or (ssh and not history) or pooler is not None):
         raise click.UsageError("--observe, --probe, --pooler and --ssh need a server: give CONNINFO as well.")
     if reconnect and (sources or baseline):
         raise click.UsageError("--reconnect continues one assessment, so it takes neither --from nor --baseline.")
@@ -110,8 +116,8 @@ def assess(
         raise click.UsageError("--probe-seconds, --thorough and --probe-script need --probe.")
     if figures and not baseline:
         raise click.UsageError("--figure needs --baseline.")
-    if between and not (sources or observe):
-        raise click.UsageError("--between needs a recording in --from, or --observe.")
+    if between and not (sources or observe or history):
+        raise click.UsageError("--between needs a recording in --from, --prometheus or --observe.")
     if probe:
         require_consent_route("Running probes", yes=yes)
 
@@ -136,6 +142,7 @@ def assess(
         visit = Visit(start, terminal, earlier, reconnecting=reconnect is not None)
         visit.add_own_figures(figures)
         visit.read(describe, sources)
+        visit.read_history(history)
         if between and not observe:
             visit.choose_time_range(*between)
         with visit.delivering(outputs):

@@ -12,6 +12,7 @@ import click
 from msgspec.structs import replace
 
 from pgcaliper.cli.json_output import assessment_json, print_json
+from pgcaliper.cli.prometheus import read_prometheus
 from pgcaliper.cli.terminal import Terminal, interactive
 from pgcaliper.cli.text_output import assessment_lines, print_lines
 from pgcaliper.model.assessment import Assessment
@@ -20,12 +21,14 @@ from pgcaliper.model.errors import Failure
 from pgcaliper.model.observation import Observation
 from pgcaliper.model.target import Target
 from pgcaliper.workflows import assessing
+from pgcaliper.workflows.evidence import history_cautions
 from pgcaliper.workflows.files import read_description, write_report
 from pgcaliper.workflows.outputs import OutputNotes, deliver, require_destination, same_file
 from pgcaliper.workflows.progress_file import ProgressFile
 
 if TYPE_CHECKING:
     from pgcaliper.collect.live_server import LiveServer
+    from pgcaliper.workflows.history import HistoryRequest
     from pgcaliper.workflows.live import InspectedServer
 
 
@@ -89,6 +92,11 @@ class Visit:
             from pgcaliper.workflows.follow_up import parse_own_figure
 
             self._own_figures += [parse_own_figure(*each) for each in typed]
+
+    def read_history(self, request: "HistoryRequest | None") -> None:
+        if request:
+            self.assessment = read_prometheus(self.assessment, request, self._terminal)
+            self._arrived = True
 
     def choose_time_range(self, start: str, end: str) -> None:
         from pgcaliper.workflows.observing import parse_time_range
@@ -160,6 +168,8 @@ class Visit:
 
     def _deliver(self, outputs: Outputs) -> None:
         self._follow_up()
+        for caution in history_cautions(self.assessment):
+            self._terminal.say(caution)
         files = (
             (outputs.assessment, partial(self._progress.write, self.assessment)),
             (outputs.report, self._write_report),
@@ -223,7 +233,7 @@ class Visit:
     def _observe(self, live_server: "LiveServer", seconds: int) -> None:
         from pgcaliper.measure.observe import Observer
 
-        continued = self.assessment.observation if self._reconnecting else None
+        continued = self.assessment.own_observation if self._reconnecting else None
         observer = Observer(live_server, self.assessment.facts, continued)
         with self._progress.saving(lambda: self._observed(live_server, observer.so_far())):
             self.assessment = self._observed(live_server, observer.run(self._task, seconds))

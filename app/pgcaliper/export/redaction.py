@@ -201,6 +201,8 @@ class _Copier:
     def _journal(self, entry: JournalEntry) -> str:
         if entry.channel == "command":
             return _outline(entry.text)
+        if entry.channel == "http":
+            return f"GET {WITHHELD}"
         if entry.channel == "file":
             return self._names.in_path(entry.text)
         if _SCRIPT.search(entry.text) or entry.text == f"A pgbench script {WITHHELD}":

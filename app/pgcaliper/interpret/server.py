@@ -17,7 +17,7 @@ def server_facts(snapshot: Snapshot, session: SessionRow, settings: Facts) -> di
         return unanswered(snapshot, query) if value is None else measured(value, source)
 
     return {
-        "server.version": measured(_version(session), "server_version_num", session.banner),
+        "server.version": measured(version_name(session.version_number), "server_version_num", session.banner),
         "server.platform": platform(snapshot.rows, host_seen=snapshot.postmaster_pid is not None),
         "server.standby": measured(session.standby, "pg_is_in_recovery()"),
         "server.privileges": measured(privileges, "pg_roles"),
@@ -54,8 +54,8 @@ def _lag(snapshot: Snapshot) -> dict[str, Fact]:
     return {f"server.{name}": measured(round(value), source) for name, value in rows.lag(snapshot.rows).items()}
 
 
-def _version(session: SessionRow) -> str:
-    major, rest = divmod(session.version_number, 10000)
+def version_name(number: int) -> str:
+    major, rest = divmod(number, 10000)
     return f"{major}.{rest}" if major >= 10 else f"{major}.{rest // 100}.{rest % 100}"
 
 

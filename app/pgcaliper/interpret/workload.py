@@ -102,6 +102,7 @@ def rates_in(window: Window) -> Rates | None:
 def _activity(window: Window) -> dict[str, Fact]:
     rates, transactions, active = rates_in(window), transactions_per_second(window), mean_active(window)
     not_counted, no_states = unknown(_NOT_COUNTED), why_no_states(window)
+    no_running = no_states if active is None else SERIES_MISSING
     io_share = share(window.mean(Series.WAIT_IO), active)
     no_io_share = no_states if active is None else "no active session was seen, or waits for I/O are not shown"
     file_size = share(window.mean(Series.TEMP_BYTES), window.mean(Series.TEMP_FILES))
@@ -120,7 +121,7 @@ def _activity(window: Window) -> dict[str, Fact]:
         **window.fact("workload.requested_checkpoints", requested, Unit.COUNT, _NOT_COUNTED),
         **window.mean_fact("workload.temp_per_second", Series.TEMP_BYTES, why_not=_NOT_COUNTED),
         **window.fact("workload.temp_file_size", file_size, Unit.BYTES, no_file),
-        **window.fact("workload.running", window.mean(Series.WAIT_CPU), Unit.NUMBER, no_states),
+        **window.fact("workload.running", window.mean(Series.WAIT_CPU), Unit.NUMBER, no_running),
         **window.fact("workload.write_share", write_share, Unit.SHARE, _NOT_COUNTED),
         **window.fact("workload.rows_per_transaction", rows, Unit.NUMBER, _NOT_COUNTED),
         **time_facts(window, transactions),

@@ -12,6 +12,7 @@ from pgcaliper.model.experiments import Experiment
 from pgcaliper.model.facts import Fact, Facts, Value
 from pgcaliper.model.findings import Decision, Finding
 from pgcaliper.model.forecast import Forecast
+from pgcaliper.model.history import MonitoringHistory
 from pgcaliper.model.logs import Log
 from pgcaliper.model.observation import Observation, TimeRange
 from pgcaliper.model.plan import Advice
@@ -22,7 +23,7 @@ from pgcaliper.model.snapshot import Identity, Snapshot
 from pgcaliper.model.target import Target
 
 Environment = Literal["production", "test", "development"]
-Channel = Literal["sql", "command", "file"]
+Channel = Literal["sql", "command", "file", "http"]
 
 
 class JournalEntry(Struct, frozen=True):
@@ -48,8 +49,10 @@ class Assessment(Struct, frozen=True, kw_only=True):
     """How the server was reached. None if it never was, in a redacted copy, and in files of the first release."""
     snapshot: Snapshot | None = None
     """None for a server that is only described, and in a redacted copy."""
+    history: MonitoringHistory | None = None
+    """None without a monitoring system's history, and in a redacted copy."""
     collected: Facts = Facts()
-    """What the snapshot gave."""
+    """What the snapshot and the history gave."""
     entered: dict[str, Value] = {}
     before_what_if: dict[str, Value | None] = {}
     """Only in files of the first release, whose what-if values were entries. Opening makes them a scenario."""
@@ -102,10 +105,17 @@ class Assessment(Struct, frozen=True, kw_only=True):
         return self.snapshot is not None and self.snapshot.connection is not None
 
     @property
+    def own_observation(self) -> Observation | None:
+        """The observation, if more samples can be added to it. Those of a monitoring system are of another kind."""
+        return None if self.observation and self.observation.source else self.observation
+
+    @property
     def server_started(self) -> float | None:
         """In seconds since the epoch, as of the inspection."""
         uptime = self.collected.number("server.uptime")
         inspected = self.snapshot.taken_at if self.snapshot else self.created_at
+        if self.history and self.history.facts["server.uptime"] == self.collected["server.uptime"]:
+            inspected = self.history.ends_at
         return None if uptime is None else inspected.timestamp() - uptime
 
     @property

@@ -112,6 +112,11 @@ class LoadProfile(Struct, frozen=True, kw_only=True):
         """The mean number in that class."""
         return self.share(wait_class) * (self.active_sessions or 0)
 
+    @property
+    def undivided_sessions(self) -> float:
+        """The mean number that may have been running or waiting, where the source has no wait events."""
+        return 0 if WaitClass.CPU in self.shares else self.sessions(WaitClass.OTHER)
+
     def most_sessions_in(self, *classes: WaitClass) -> float:
         """The upper bound of that mean. What no snapshot saw may still have filled three of them."""
         upper = sum(self.shares[each].high for each in classes if self.share(each))

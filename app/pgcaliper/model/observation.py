@@ -68,6 +68,8 @@ class Observation(Struct, frozen=True):
     activity: tuple[ActivityInterval, ...] = ()
     written: tuple[WrittenInterval, ...] = ()
     """Who wrote temporary files and WAL."""
+    source: str = ""
+    """The monitoring system that it is from. Empty if pgcaliper took the samples."""
 
     @property
     def seconds(self) -> float:

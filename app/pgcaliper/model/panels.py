@@ -75,6 +75,8 @@ OTHER_PANELS = (
     _panel("WAL", {Series.WAL: "Written"}),
     _panel("Checkpoints", {Series.CHECKPOINTS_TIMED: "Timed", Series.CHECKPOINTS_REQUESTED: "Requested"},
            "checkpoints"),
+    _panel("Data size", {Series.DATA_SIZE: "All databases"}),
+    _panel("Host page tables", {Series.HOST_PAGE_TABLES: "All processes"}),
     _panel("Replay lag", {Series.REPLAY_LAG: "Behind"}),
     _panel("Host swap", {Series.SWAP_IN: "In", Series.SWAP_OUT: "Out"}),
     _panel("Host disk latency", {Series.DISK_READ_LATENCY: "Read", Series.DISK_WRITE_LATENCY: "Write"}),

@@ -82,6 +82,7 @@ class Series(StrEnum):
     CHECKPOINTS_REQUESTED = "checkpoints_requested", Unit.COUNT
     REPLAY_LAG = "replay_lag", Unit.SECONDS
     REPLAY_BACKLOG = "replay_backlog", Unit.BYTES
+    DATA_SIZE = "data_size", Unit.BYTES
 
     # The host.
     CPU_USER = "cpu_user", Unit.PERCENT

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pgcaliper.model.assessment import Environment
 from pgcaliper.model.errors import Failure
+from pgcaliper.model.history import PrometheusAddress
 from pgcaliper.model.target import Target
 from pgcaliper.store.atomic import write_atomically
 from pgcaliper.system import PASSWORD_FILE
@@ -41,7 +42,11 @@ def save_connection(connection: SavedConnection, password: str | None = None) ->
     target = connection.target.without_secrets()
     _write([*_others(connection), msgspec.structs.replace(connection, target=target)])
     if password:
-        _keep_password(connection, password)
+        failure = Failure(
+            "The connection is saved, but not its password: the system's keyring is missing or locked.",
+            f"Type the password when you connect, or put it in {PASSWORD_FILE}.",
+        )
+        _keep(_account(connection), password, failure)
 
 
 def delete_connection(connection: SavedConnection) -> None:
@@ -50,24 +55,39 @@ def delete_connection(connection: SavedConnection) -> None:
 
 
 def stored_password(connection: SavedConnection) -> str | None:
+    return _stored(_account(connection))
+
+
+def _stored(account: str) -> str | None:
     import keyring
 
     # Each keyring raises errors of its own, and a locked or missing one only means that the user is asked.
     with contextlib.suppress(Exception):
-        return keyring.get_password(_SERVICE, _account(connection))
+        return keyring.get_password(_SERVICE, account)
     return None
 
 
-def _keep_password(connection: SavedConnection, password: str) -> None:
+def stored_prometheus_secret(address: PrometheusAddress) -> str | None:
+    return _stored(_prometheus_account(address))
+
+
+def keep_prometheus_secret(address: PrometheusAddress, secret: str) -> None:
+    failure = Failure("The login was not kept: the system's keyring is missing or locked.", "Give it again next time.")
+    _keep(_prometheus_account(address), secret, failure)
+
+
+def _prometheus_account(address: PrometheusAddress) -> str:
+    """Behind each SSH host, one URL is another server."""
+    return msgspec.json.encode(["prometheus", address.url, address.user, address.ssh_destination]).decode()
+
+
+def _keep(account: str, secret: str, failure: Failure) -> None:
     import keyring
 
     try:
-        keyring.set_password(_SERVICE, _account(connection), password)
+        keyring.set_password(_SERVICE, account, secret)
     except Exception as error:
-        raise Failure(
-            "The connection is saved, but not its password: the system's keyring is missing or locked.",
-            f"Type the password when you connect, or put it in {PASSWORD_FILE}.",
-        ) from error
+        raise failure from error
 
 
 def _forget_password(connection: SavedConnection) -> None:

@@ -10,6 +10,7 @@ from pgcaliper.advise.advisor import RULES_VERSION, advise, with_decisions
 from pgcaliper.advise.capacity.scenarios import evaluate
 from pgcaliper.advise.server import Server
 from pgcaliper.interpret.assumptions import with_entered
+from pgcaliper.interpret.history.facts import filled_from_history
 from pgcaliper.interpret.identity import identify
 from pgcaliper.interpret.logs import with_log_facts
 from pgcaliper.interpret.pooler.facts import with_pooler_activity
@@ -19,6 +20,7 @@ from pgcaliper.model.assessment import Assessment, Environment
 from pgcaliper.model.experiments import Experiment
 from pgcaliper.model.facts import Facts, Origin, Value
 from pgcaliper.model.findings import Decision
+from pgcaliper.model.history import MonitoringHistory
 from pgcaliper.model.observation import Observation, TimeRange
 from pgcaliper.model.probes import ProbeResult, SkippedProbe
 from pgcaliper.model.series import Series
@@ -88,15 +90,31 @@ def with_current_scenarios(assessment: Assessment) -> Assessment:
 
 def read_again(assessment: Assessment) -> Assessment:
     """Put the raw snapshot and samples through today's parsers and rules."""
-    if assessment.snapshot:
-        assessment = replace(assessment, collected=interpret(assessment.snapshot))
+    if assessment.snapshot or assessment.history:
+        inspected = interpret(assessment.snapshot) if assessment.snapshot else None
+        assessment = replace(assessment, collected=filled_from_history(inspected, assessment.history))
     if assessment.observation:
         assessment = _observing(assessment, assessment.observation)
     return with_current_advice(replace(assessment, tool_version=__version__))
 
 
 def with_snapshot(assessment: Assessment, snapshot: Snapshot) -> Assessment:
-    return read_again(replace(assessment, snapshot=snapshot, identity=identify(snapshot)))
+    return read_again(_identified(replace(assessment, snapshot=snapshot)))
+
+
+def with_history(assessment: Assessment, history: MonitoringHistory, observation: Observation) -> Assessment:
+    """Its samples take the place of any that the assessment has."""
+    return read_again(_identified(replace(assessment, history=history, observation=observation, time_range=None)))
+
+
+def _identified(assessment: Assessment) -> Assessment:
+    identity = identify(assessment.snapshot) if assessment.snapshot else assessment.identity
+    name = assessment.history.host_name if assessment.history else ""
+    if not identity.host or not assessment.snapshot:
+        identity = replace(identity, host=name or identity.host)
+    elif name and name not in (identity.host, *identity.other_hosts):
+        identity = replace(identity, other_hosts=(*identity.other_hosts, name))
+    return replace(assessment, identity=identity)
 
 
 def with_entries(assessment: Assessment, entries: Mapping[str, Value | None]) -> Assessment:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from pgcaliper.model.assessment import Assessment
-from pgcaliper.model.units import human_size
+from pgcaliper.model.units import human_size, listed
 
 FEWEST_SECONDS = 60
 WIDEST_INTERVAL = 0.2
 """Of the bottleneck's share of database time."""
+_COMPARED_SETTINGS = ("server_version_num", "shared_buffers", "max_connections", "port")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def evidence(assessment: Assessment) -> Evidence:
         seconds = min(seconds, time_range.end - time_range.start)
     if assessment.facts.flag("workload.idle"):
         return Evidence(seconds, None, "The server was idle. Observe it at a busy time.")
+    if assessment.observation and assessment.observation.source:
+        return Evidence(seconds, FEWEST_SECONDS, "")
     if profile and profile.active_sessions is None:
         return Evidence(seconds, None, "The states of the sessions were not visible. Use a role with pg_monitor.")
     needs = {float(FEWEST_SECONDS): "The verdict is provisional until there is a minute of samples."}
@@ -53,3 +56,15 @@ def evidence(assessment: Assessment) -> Evidence:
     return Evidence(
         seconds, needed, "There are enough samples of this load. Make sure that they include a peak period."
     )
+
+
+def history_cautions(assessment: Assessment) -> tuple[str, ...]:
+    """What the operator should know about the history, such as that it may be another server's."""
+    if not (history := assessment.history):
+        return ()
+    past, now = history.facts, assessment.collected
+    differing = [name for name in _COMPARED_SETTINGS if past.setting(name) not in (None, now.setting(name))]
+    if not differing:
+        return history.cautions
+    doubt = f"The history and the server differ in {listed(differing)}. Check that both are of the same server."
+    return (*history.cautions, doubt)

@@ -141,6 +141,8 @@ def lock_limit(setup: Setup) -> ResourceLimit:
     profile = setup.load.profile
     if profile is None or profile.active_sessions is None:
         return ResourceLimit(resource=Resource.LOCKS, basis="Observe it with pg_monitor at a busy time.")
+    if profile.undivided_sessions and WaitClass.LOCKS not in profile.shares:
+        return ResourceLimit(resource=Resource.LOCKS, basis="The history does not show lock waits.")
     waiting, most = profile.sessions(WaitClass.LOCKS), profile.most_sessions_in(WaitClass.LOCKS)
     held, few = profile.open_transactions or 0, (profile.connections or 0) < FEWEST_TO_COLLIDE
     # A transaction that writes nothing, yet stays open while it does no work, may hold an advisory lock.

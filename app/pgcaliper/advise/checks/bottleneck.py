@@ -73,6 +73,9 @@ def _unknown(profile: LoadProfile | None) -> Finding:
     if profile.active_sessions is None:
         action = "Observe with a role that has pg_monitor, and with track_activities on."
         return unknown_finding(CODE, title + "the sessions' states were hidden", "", action)
+    if profile.undivided_sessions >= rules.FEWEST_WAITING:
+        action = "Observe the server at a busy time, or upgrade to an exporter that has wait events."
+        return unknown_finding(CODE, title + "the history has no wait events", _shares(profile), action)
     return unknown_finding(CODE, title + "too few samples were taken", "", "Observe for 15 seconds or more.")
 
 

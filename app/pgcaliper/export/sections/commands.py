@@ -35,7 +35,7 @@ def commands(assessment: Assessment) -> Iterator[Block]:
         f"and functions that they use. The journal in the assessment file has each in full.{lab}",
         introduces=True,
     )
-    for channel, title in ("sql", "SQL"), ("command", "Command"):
+    for channel, title in ("sql", "SQL"), ("command", "Command"), ("http", "Request to Prometheus"):
         counts: Counter[str] = Counter()
         for entry in sent:
             if entry.channel == channel:
@@ -54,6 +54,8 @@ def _shortened(entry: JournalEntry) -> str:
     if entry.channel == "command":
         for pattern, replacement in _INCIDENTAL:
             text = pattern.sub(replacement, text)
+    elif entry.channel == "http":
+        text = " ".join(text.split()[:2])
     elif len(text) > _LINE_LENGTH and text.startswith(("SELECT", "WITH")) and (names := _CATALOG_NAME.findall(text)):
         return f"SELECT … {', '.join(dict.fromkeys(names))}"
     return text if len(text) <= _LINE_LENGTH else f"{text[: _LINE_LENGTH - 1]}…"

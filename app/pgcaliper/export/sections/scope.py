@@ -7,6 +7,7 @@ from pgcaliper.export.prose import day_and_time, sentence, shown
 from pgcaliper.export.sections.measurements import advised_on
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.facts import Facts, Origin
+from pgcaliper.model.history import PROMETHEUS
 from pgcaliper.model.units import counted, human_duration, listed, span_of_time
 from pgcaliper.model.vocabulary import Group, term
 
@@ -15,6 +16,7 @@ _ROUTES = {
     "ssh": "Read over SSH, once it was shown to run this server.",
     "sql": "Read through the database connection, with PostgreSQL's own functions for reading files.",
     "capture": "Read from a capture of its system files.",
+    "history": "Known from its monitoring history only.",
     "none": "Not read.",
 }
 _PRIVILEGES = {"superuser": "a superuser", "pg_monitor": "a member of pg_monitor", "plain": "an unprivileged role"}
@@ -48,6 +50,8 @@ def _database(assessment: Assessment) -> str:
         return "No server was contacted. The figures come from a description and were not verified."
     if not collected.known("server.version"):
         return "PostgreSQL itself was not inspected."
+    if not collected.known("server.privileges") and collected["server.version"].source.endswith(PROMETHEUS):
+        return "Not inspected. Its statistics, and the settings that are numbers or switches, are from Prometheus."
     role = assessment.identity.role
     who = ", ".join(filter(None, (role, _PRIVILEGES.get(collected.text("server.privileges") or ""))))
     when = day_and_time(assessment.snapshot.taken_at if assessment.snapshot else assessment.created_at)
@@ -64,6 +68,8 @@ def _workload(assessment: Assessment) -> str:
     observation = assessment.observation
     if observation and observation.times:
         how, length = "Recorded" if observation.recorded else "Watched", human_duration(observation.seconds)
+        if observation.source:
+            how = f"Sampled by {observation.source}, at intervals of {human_duration(observation.interval)},"
         return f"{how} for {length} from {day_and_time(observation.started_at)}. {advised_on(assessment.time_range)}"
     if assessment.collected.known("server.connections.total"):
         counted_for = assessment.facts.number("workload.counted_seconds")

@@ -221,7 +221,7 @@ class ObserveScreen(Screen):
         assert assessment
         self._fresh = False
         self._show_interruption(None)
-        self._observer = observer = Observer(live_server, assessment.facts, assessment.observation)
+        self._observer = observer = Observer(live_server, assessment.facts, assessment.own_observation)
 
         def observe(task: Task) -> None:
             self.session.update_from_job(assessment, partial(with_observation, observation=observer.run(task)))

@@ -63,22 +63,22 @@ class Columns:
     def _file_waiting(self) -> None:
         rows = np.array(self._waiting).reshape(len(self._times) - self._filed, len(self._series))
         for series, column in zip(self._series.values(), rows.T, strict=True):
-            series += _rounded(column)
+            series += rounded(column)
         for first, end, values in self._corrections:
             for name, value in values.items():
                 self._series[name][first:end] = [round(value, 3)] * (end - first)
         self._filed, self._waiting, self._corrections = len(self._times), array("d"), []
 
 
-def _rounded(exact: NDArray[np.float64]) -> list[float | None]:
+def rounded(exact: NDArray[np.float64]) -> list[float | None]:
     """Short in a file, yet a millisecond of reading in each second does not become zero.
 
     Most levels repeat, so equal values share one object.
     """
     # Past this size no digit is left to drop, and scaling would lose some.
     with np.errstate(over="ignore"):
-        rounded = np.select([abs(exact) < 1, abs(exact) < 1e12], [exact.round(6), exact.round(3)], exact)
-    distinct, places = np.unique(rounded, return_inverse=True)
+        shortened = np.select([abs(exact) < 1, abs(exact) < 1e12], [exact.round(6), exact.round(3)], exact)
+    distinct, places = np.unique(shortened, return_inverse=True)
     shared = distinct.astype(object)
     shared[np.isnan(distinct)] = None
     return list(shared[places])

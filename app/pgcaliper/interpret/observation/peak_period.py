@@ -12,7 +12,7 @@ from pgcaliper.interpret.workload import rates_in
 from pgcaliper.interpret.workload_kind import Rates
 from pgcaliper.model.observation import Observation, TimeRange
 from pgcaliper.model.series import Series
-from pgcaliper.model.units import DAY, HOUR, span_of_time
+from pgcaliper.model.units import DAY, HOUR, Unit, span_of_time
 
 Floats = NDArray[np.float64]
 
@@ -59,6 +59,9 @@ def _load(observation: Observation) -> Floats:
         return counted
     if sampled.mean() >= 0.25 or sampled.max() >= 5:
         return sampled
+    if not window.has(Series.BUFFER_HITS):
+        # Only the host was seen.
+        return np.nan_to_num(sum(window.column(each, Unit.SHARE) for each in (Series.CPU_USER, Series.CPU_SYSTEM)))
     return counted if counted.any() else _column(window, Series.BUFFER_HITS) + _column(window, Series.BUFFER_READS)
 
 

@@ -75,7 +75,8 @@ def _busiest_mean(rates: list[tuple[float, float]], span: float) -> float:
 def page_table_facts(window: Window, collected: Facts) -> dict[str, Fact]:
     peak = window.at_peak_of(Series.PAGE_TABLES)
     if Series.BACKENDS_MEASURED not in peak:
-        return {"workload.page_table_growth": unknown("the host could not be read while observing")}
+        why_not = unknown("the host could not be read while observing")
+        return {"workload.page_table_growth": why_not} | _host_page_tables(window, collected)
     facts = _growth(window)
     size = round(peak[Series.PAGE_TABLES])
     if size < (collected.number("server.page_tables") or 0):
@@ -91,6 +92,14 @@ def page_table_facts(window: Window, collected: Facts) -> dict[str, Fact]:
     elif size > (collected.number("host.memory.page_tables") or size):
         facts["host.memory.page_tables"] = inferred(size, f"at least this cluster's own, {moment}")
     return facts
+
+
+def _host_page_tables(window: Window, collected: Facts) -> dict[str, Fact]:
+    """For a source that knows only the whole host's."""
+    sizes = window.values(Series.HOST_PAGE_TABLES)
+    if not sizes or max(sizes) < (collected.number("host.memory.page_tables") or 0):
+        return {}
+    return {"host.memory.page_tables": measured(round(max(sizes)), f"the peak, {window.source}")}
 
 
 def _growth(window: Window) -> dict[str, Fact]:

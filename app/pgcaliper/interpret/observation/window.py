@@ -23,6 +23,8 @@ class Window:
         self._series, self._length = observation.series, len(observation.times)
         self.seconds = self.total(Series.SECONDS) or 0
         self.source = f"observed for {human_duration(self.seconds)}"
+        if observation.source:
+            self.source += f" by {observation.source}, with samples {human_duration(observation.interval)} apart"
 
     def has(self, *series: Series) -> bool:
         return all(any(value is not None for value in self._series.get(each, ())) for each in series)

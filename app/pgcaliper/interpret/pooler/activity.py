@@ -110,7 +110,7 @@ def _with_shared_figures(series: SeriesByName, loads: Mapping[int, PoolLoad], sa
 
 
 def _backend_activity(series: SeriesByName, indexes: Sequence[int]) -> BackendActivity | None:
-    if not (active := _values(series, Series.ACTIVE, indexes)):
+    if Series.WAIT_CPU not in series or not (active := _values(series, Series.ACTIVE, indexes)):
         return None
     return BackendActivity(
         in_transaction=fmean(active) + _mean(series, Series.IDLE_IN_TRANSACTION, indexes),

@@ -44,9 +44,9 @@ def pooler_facts(snapshot: Snapshot, pooler: ExistingPooler | None, backends: Se
 
 def with_pooler_activity(facts: Facts, observed: PoolerActivity | None) -> Facts:
     """An observation replaces the inspection's few samples, unless only those found a queue."""
-    if not facts.pooler or not observed:
+    if not observed:
         return facts
-    at_inspection = facts.pooler.activity
+    at_inspection = facts.pooler.activity if facts.pooler else None
     if (
         at_inspection
         and at_inspection.peak_waiting

@@ -3,7 +3,14 @@
 from pgcaliper.model.units import Unit
 from pgcaliper.model.vocabulary.term import Group, Term, drifting, reading, tunable
 
-ACCESS = {"local": "this machine", "ssh": "SSH", "sql": "SQL file reads", "capture": "a capture", "none": "none"}
+ACCESS = {
+    "local": "this machine",
+    "ssh": "SSH",
+    "sql": "SQL file reads",
+    "capture": "a capture",
+    "history": "monitoring history",
+    "none": "none",
+}
 SYSTEMS = {"linux": "Linux", "windows": "Windows", "bsd": "BSD", "macos": "macOS", "other": "another system"}
 ARCHITECTURES = {"x86": "x86", "arm64": "arm64", "ppc64": "ppc64", "s390": "s390", "other": "other"}
 STORAGE = {"hdd": "spinning disk", "ssd": "SSD", "nvme": "NVMe", "network": "network storage"}

@@ -1,0 +1,1 @@
+"""Reading the history that a site already keeps: Prometheus and sar."""

@@ -1,0 +1,1 @@
+"""From a monitoring system's history to an observation, facts and trends."""

@@ -1,0 +1,107 @@
+"""Advising from the history that a site already keeps."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from msgspec.structs import replace
+
+from pgcaliper.access.askpass import Prompter
+from pgcaliper.access.journal import Journal
+from pgcaliper.access.prometheus import Prometheus, open_prometheus
+from pgcaliper.collect.history.choosing import Catalogue, choose, read_catalogue
+from pgcaliper.collect.history.prometheus import read_history
+from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.errors import Failure
+from pgcaliper.model.history import MonitoringHistory, PrometheusAddress, Selection
+from pgcaliper.model.observation import Observation
+from pgcaliper.model.task import Task
+from pgcaliper.model.units import DAY, seconds_in
+from pgcaliper.store.connections import stored_prometheus_secret
+from pgcaliper.workflows.assessing import with_history
+
+DEFAULT_PERIOD = 14 * DAY
+LONGEST_PERIOD = 400 * DAY
+PASSWORD_VARIABLE, TOKEN_VARIABLE = "PGCALIPER_PROMETHEUS_PASSWORD", "PGCALIPER_PROMETHEUS_TOKEN"
+
+
+@dataclass(frozen=True)
+class HistoryRequest:
+    address: PrometheusAddress
+    seconds: float = DEFAULT_PERIOD
+    """Up to now."""
+    selection: Selection = field(default_factory=Selection)
+
+
+def parse_address(text: str) -> tuple[PrometheusAddress, str]:
+    """The address, and the password if the text held one. No message repeats the text, for that reason."""
+    bad = Failure(
+        "That is not the URL of a Prometheus.", "Write it as http://prometheus:9090 or https://user@host/path."
+    )
+    try:
+        parts = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
+        host = (parts.hostname or "").encode("idna").decode()
+        port = f":{parts.port}" if parts.port is not None else ""
+    except ValueError:
+        raise bad from None
+    plain = re.fullmatch(r"[\w.:%-]+", host, re.ASCII) and re.fullmatch(r"[!-?A-~]*", parts.path)
+    if parts.scheme not in ("http", "https") or not plain:
+        raise bad
+    # What a browser shows, and the API's own path, are both under the address that is wanted.
+    path = re.sub(r"/(api/v1(/[\w/]*)?|graph|query|vmui)$", "", parts.path.rstrip("/"))
+    url = f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}{path}"
+    return PrometheusAddress(url, unquote(parts.username or "")), unquote(parts.password or "")
+
+
+def parse_period(text: str) -> float:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]+)", text.strip().lower(), re.ASCII)
+    try:
+        unit = match[2] if match else ""
+        seconds = float(match[1] if match else "") * (7 * DAY if unit in ("w", "week", "weeks") else seconds_in(unit))
+    except ValueError:
+        raise Failure(f"{text!r} is not a length of time.", "Write it as 14d, 36h or 90min.") from None
+    if not 1 <= seconds <= LONGEST_PERIOD:
+        raise Failure(f"{text!r} is out of range.", f"Give up to {LONGEST_PERIOD // DAY} days.")
+    return seconds
+
+
+@contextmanager
+def connected(
+    address: PrometheusAddress,
+    journal: Journal,
+    task: Task,
+    *,
+    secret: str = "",
+    ask: Callable[[], str | None] = lambda: None,
+    prompter: Prompter | None = None,
+) -> Iterator[Prometheus]:
+    """Without a `secret`, the environment's is sent. Failing that, the keyring's or the user's, if one is wanted."""
+    secret = secret or os.environ.get(PASSWORD_VARIABLE if address.user else TOKEN_VARIABLE, "")
+    source = secret or (lambda: stored_prometheus_secret(address) or ask())
+    with open_prometheus(address, source, journal, task, prompter) as prometheus:
+        yield prometheus
+
+
+def catalogue_of(prometheus: Prometheus, seconds: float) -> Catalogue:
+    now = time.time()
+    return read_catalogue(prometheus, now - seconds, now)
+
+
+def read_period(
+    prometheus: Prometheus, request: HistoryRequest, catalogue: Catalogue | None = None
+) -> tuple[MonitoringHistory, Observation]:
+    chosen = choose(catalogue or catalogue_of(prometheus, request.seconds), request.selection)
+    now = time.time()
+    return read_history(prometheus, chosen, now - request.seconds, now)
+
+
+def with_prometheus(assessment: Assessment, prometheus: Prometheus, request: HistoryRequest) -> Assessment:
+    return with_history(assessment, *read_period(prometheus, request))
+
+
+def with_journal(assessment: Assessment, journal: Journal) -> Assessment:
+    return replace(assessment, journal=journal.entries())

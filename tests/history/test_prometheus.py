@@ -1,0 +1,127 @@
+"""Advice from a real Prometheus, which serves written samples of the exporters that Debian lacks."""
+
+import pytest
+
+from pgcaliper.access.journal import Journal
+from pgcaliper.collect.history import queries
+from pgcaliper.export.redaction import redacted
+from pgcaliper.interpret.history import gaps
+from pgcaliper.model.errors import Failure
+from pgcaliper.model.history import Selection
+from pgcaliper.model.series import Series
+from pgcaliper.model.task import Task
+from pgcaliper.model.units import DAY, GB, HOUR, KB, MB
+from pgcaliper.workflows import history
+from pgcaliper.workflows.assessing import new_assessment
+from tests.support import exporter_samples as samples
+from tests.support.command import pdf_text, pgcaliper, pgcaliper_json
+
+
+def assessed(url, seconds=DAY, selection=None, **labels):
+    request = history.HistoryRequest(history.parse_address(url)[0], seconds, selection or Selection(labels))
+    journal = Journal()
+    with history.connected(request.address, journal, Task()) as prometheus:
+        return history.with_journal(history.with_prometheus(new_assessment(), prometheus, request), journal)
+
+
+def seen(assessment, series):
+    return [value for value in assessment.observation.series[series] if value is not None]
+
+
+def test_days_of_history_become_a_plan_and_a_report(site, tmp_path):
+    report = tmp_path / "report.pdf"
+    result = pgcaliper_json("assess", "--prometheus", site.url, "--instance", "instance=db1:9187", "--report", report)
+    facts = {key: fact["value"] for key, fact in result["facts"].items()}
+    peak = result["stretch"]
+    assert (peak["start"] % DAY, peak["end"] % DAY) == pytest.approx((13 * HOUR, 15 * HOUR), abs=300)
+    tps = facts["workload.transactions_per_second"]
+    assert tps == pytest.approx(1000, rel=0.03)
+    # The position of the WAL is given for each of two standbys, and dm-0 repeats the traffic of its disk.
+    assert facts["workload.wal_per_second"] == pytest.approx(tps * samples.WAL, rel=0.01)
+    assert facts["workload.disk_reads_per_second"] == pytest.approx(tps * 4 * KB, rel=0.01)
+    assert facts["workload.cpu_busy"] == pytest.approx(tps * samples.CPU_SECONDS / samples.CPUS, rel=0.01)
+    assert (facts["host.memory.total"], facts["host.cpu.count"]) == (samples.MEMORY, samples.CPUS)
+    assert facts["host.memory.page_tables"] == pytest.approx(tps * 300 * KB, rel=0.01)
+    assert (facts["server.version"], facts["settings.checkpoint_timeout"]) == ("17.4", "5min")
+    assert facts["host.cpu.pcid"] is None
+    assert result["plan"]["settings"]["shared_buffers"] == "8GB"
+    assert result["capacity"]["first"]
+    assert "Sampled by Prometheus, at intervals of 2 minutes" in pdf_text(report)
+
+
+def test_the_user_chooses_a_range_within_the_period(site):
+    options = "--instance", "instance=db1:9187", "--since", "2d", "--between", "02:00", "04:00"
+    result = pgcaliper_json("assess", "--prometheus", site.url, *options)
+    assert result["stretch"]["chosen"]
+    assert result["facts"]["workload.transactions_per_second"]["value"] == pytest.approx(195, rel=0.03)
+
+
+def test_it_never_guesses_between_servers(site):
+    said = pgcaliper("assess", "--prometheus", site.url, status=1).stderr
+    assert "has 5 PostgreSQL servers" in said
+    assert "\n  --instance instance=db1:9187\n" in said
+    assert "\n  --instance pod=orders-2" in said
+    with pytest.raises(Failure, match="no PostgreSQL server with instance=db9"):
+        assessed(site.url, instance="db9")
+
+
+def test_a_host_that_the_labels_do_not_pair_is_read_only_when_named(site):
+    alone = assessed(site.url, instance="flaky:9187")
+    assert not alone.facts.known("host.memory.total")
+    assert "--host-instance instance=tuned:9100" in alone.history.cautions[0]
+    named = assessed(site.url, selection=Selection({"instance": "flaky:9187"}, {"instance": "tuned:9100"}))
+    assert named.facts.number("host.memory.total") == samples.MEMORY
+
+
+def test_a_reset_and_an_outage_are_gaps_and_bend_no_rate(site):
+    assessment = assessed(site.url, instance="flaky:9187")
+    rates = seen(assessment, Series.COMMITS)
+    assert (min(rates), max(rates)) == pytest.approx((400, 400), rel=0.001)
+    markers = {marker.text: marker.time for marker in assessment.observation.markers}
+    assert markers == pytest.approx({gaps.NO_SAMPLES: site.outage[0], gaps.RESET: site.event}, abs=150)
+    # Prometheus repeats the last sample for five minutes.
+    during = assessment.observation.between(site.outage[0] + 1, site.outage[1])
+    assert not any(during.series[Series.CONNECTIONS])
+
+
+def test_the_exporter_and_the_standbys_are_not_counted_as_load(site):
+    profile = assessed(site.url, instance="flaky:9187").profile
+    assert profile.active_sessions == pytest.approx(400 * samples.CPU_SECONDS, rel=0.02)
+    assert [each.client.application for each in profile.clients] == ["web"]
+
+
+def test_a_server_with_a_lower_limit_on_points_is_asked_for_less(site, monkeypatch):
+    monkeypatch.setattr(queries, "POINTS_IN_A_REQUEST", 20_000)
+    too_long = queries.Grid(int(site.event) - 12_000, 1, 12_000)
+    address = history.parse_address(site.url)[0]
+    with history.connected(address, Journal(), Task()) as prometheus:
+        server = history.catalogue_of(prometheus, DAY).servers[0]
+        reader = queries.ExporterReader(prometheus, server, too_long.times, too_long)
+        assert reader.over_grid("time()")[()].tolist() == too_long.times.tolist()
+
+
+def test_a_queue_at_pgbouncer_is_the_bottleneck(site):
+    assessment = assessed(site.url, instance="pooled:9187")
+    assert assessment.advice.diagnosis.bottleneck == "pooler"
+    assert assessment.profile.pooler_queue == pytest.approx(12, rel=0.01)
+    assert seen(assessment, Series.POOLER_HOLD)[0] == pytest.approx(5, rel=0.01)
+    assert [(pool.mode, pool.size) for pool in assessment.facts.pooler.pools] == [("transaction", 5)]
+
+
+def test_cloudnative_pg_has_its_own_units_and_shows_a_failover(site):
+    assessment = assessed(site.url, pod="orders-2")
+    facts = assessment.facts
+    assert (facts.setting_size("shared_buffers"), facts.setting_size("work_mem")) == (128 * MB, 4 * MB)
+    assert (facts.platform.key, facts.flag("server.standby")) == ("cloudnative-pg", False)
+    assert facts.number("server.data_size") == 50 * GB
+    assert [marker.text for marker in assessment.observation.markers] == [gaps.PROMOTED]
+    assert assessment.profile.pooler_queue == pytest.approx(2, rel=0.01)
+    assert not facts.known("workload.running")
+
+
+def test_requests_are_journalled_and_a_redacted_copy_names_nothing(site):
+    assessment = assessed(site.url, instance="tuned:9187")
+    assert all(entry.text.startswith(f"GET {site.url}/api/v1/") for entry in assessment.journal)
+    assert any("tuned:9187" in entry.text for entry in assessment.journal)
+    copy = repr(redacted(assessment))
+    assert not [name for name in ("tuned", "127.0.0.1", "shop0") if name in copy]
