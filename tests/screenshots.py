@@ -106,10 +106,12 @@ def advise(user, shoot):
 
 
 def report(user, shoot, destination):
+    """The sample is the full report, which opens with the brief."""
     user.press_primary("Continue to the report")
     pause(1)
     user.settle()
     shoot("report")
+    user.choose("Length", "Full report, with appendices")
     destination.unlink(missing_ok=True)
     with user.picking(destination):
         user.press_primary("Save the PDF…")

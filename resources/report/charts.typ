@@ -22,7 +22,7 @@
   (fill: rgb("#DDD0EC"), hatch: "falling"),
   (fill: rgb("#14191F"), hatch: none),
   (fill: rgb("#7C8693"), hatch: none),
-  (fill: rgb("#E9EDF1"), hatch: none),
+  (fill: rgb("#D5DAE1"), hatch: none),
 )
 
 #let swatch(index, width, height) = {
@@ -44,6 +44,9 @@
 
 #let centred(x, y, body) = place(dx: x - 60pt, dy: y - 10pt, box(width: 120pt, height: 20pt, align(center + horizon, body)))
 #let legend(entries) = block(above: 6pt, par(leading: 5pt, entries.map(((key, name)) => box(key + h(3pt) + name + h(6pt))).join(" ")))
+#let part-keys(plot) = plot.parts.enumerate().filter(((_, name)) => name != "").map(((index, name)) => (
+  box(stroke: 0.4pt + faint, baseline: 1pt, swatch(index, 9pt, 7.5pt)), name,
+))
 #let style-of(index) = line-styles.at(calc.rem(index, line-styles.len()))
 
 #let x-axis(plot, left, width, top-edge, height, grid: false) = {
@@ -100,6 +103,14 @@
       place(line(start: at((0, tick.at)), length: width, stroke: hairline))
       place(dy: at((0, tick.at)).at(1) - 2.7pt, box(width: left - 5pt, align(right, text(fill: muted, tick.label))))
     }
+    for column in plot.stacks {
+      let (level, breadth) = (0, (column.end - column.start) * width * 0.86)
+      for (index, part) in column.heights.enumerate().filter(((_, part)) => part > 0) {
+        level += part
+        let (x, y) = at((column.start, level))
+        place(dx: x, dy: y, swatch(index, breadth, part * height))
+      }
+    }
     x-axis(plot, left, width, top-edge, height)
     x-rules(plot, left, width, top-edge, height)
     for rule in plot.y_rules { place(line(start: at((0, rule.at)), length: width, stroke: rule-stroke)) }
@@ -123,9 +134,10 @@
     let stroke = if trace.runs.any(run => run.len() > 1) { (..style-of(index), thickness: 1.3pt) }
     (key(stroke, if trace.points { dot(index, style-of(index).paint) }), trace.label)
   })
+  entries += part-keys(plot)
   entries += plot.y_rules.map(rule => (key(rule-stroke, none), rule.label))
   entries += plot.shades.map(shade => shade.label).dedup().map(label => (box(width: 13pt, height: 5.5pt, fill: shade-fill), label))
-  if entries.len() > 1 { legend(entries) }
+  if entries.len() > 1 or plot.stacks.len() > 0 { legend(entries) }
 }
 
 // Bars and intervals: one labelled row each.
@@ -133,7 +145,7 @@
   let left = calc.min(room * 0.35, calc.max(0pt, ..plot.rows.map(row => measure(row.label).width))) + 9pt
   let notes = calc.max(0pt, ..plot.rows.map(row => measure(row.note).width))
   let width = room - left - notes - 9pt
-  let (top-edge, pitch) = (if plot.x_rules.len() > 0 { 12pt } else { 0pt }, if plot.kind == "bars" { 25pt } else { 17pt })
+  let (top-edge, pitch) = (if plot.x_rules.len() > 0 { 12pt } else { 0pt }, if plot.kind == "bars" { 18pt } else { 17pt })
   let height = pitch * plot.rows.len()
   block(width: room, height: top-edge + height + 24pt, {
     x-axis(plot, left, width, top-edge, height, grid: true)
@@ -144,10 +156,10 @@
       if plot.kind == "bars" {
         let x = left
         for (index, span) in row.spans.enumerate() {
-          if span > 0 { place(dx: x, dy: middle - 8pt, swatch(index, span * width, 16pt)) }
+          if span > 0 { place(dx: x, dy: middle - 6.5pt, swatch(index, span * width, 13pt)) }
           x += span * width
         }
-        place(dx: left, dy: middle - 8pt, rect(width: x - left, height: 16pt, stroke: 0.4pt + faint))
+        place(dx: left, dy: middle - 6.5pt, rect(width: x - left, height: 13pt, stroke: 0.4pt + faint))
         beside(x + 5pt, notes + 1pt, row.note)
       } else {
         let (low, value, high) = row.spans.map(at => left + at * width)
@@ -159,10 +171,7 @@
     }
     x-rules(plot, left, width, top-edge, height)
   })
-  if plot.parts.len() > 1 {
-    let named = plot.parts.enumerate().filter(((_, name)) => name != "")
-    legend(named.map(((index, name)) => (box(stroke: 0.4pt + faint, baseline: 1pt, swatch(index, 9pt, 7.5pt)), name)))
-  }
+  if plot.parts.len() > 1 { legend(part-keys(plot)) }
 }
 
 // Bars with their ranges: one for each part in every row, with its figures in a column on the right.
@@ -170,16 +179,16 @@
   let left = calc.max(0pt, ..plot.rows.map(row => measure(row.label).width)) + 9pt
   let notes = calc.max(0pt, ..plot.rows.map(row => row.bars).flatten().map(bar => measure(bar.note).width))
   let (width, top-edge, thickness) = (room - left - notes - 12pt, 12pt, 9pt)
-  let pitch = thickness * plot.parts.len() + 7pt
+  let pitch = thickness * plot.parts.len() + 5pt
   let height = pitch * plot.rows.len()
-  let fill-of(index) = (accent-ink.lighten(55%), rgb("#FBE3C0")).at(calc.rem(index, 2))
+  let fill-of(index) = (accent-ink.lighten(45%), rgb("#FDEFD9")).at(calc.rem(index, 2))
   block(width: room, height: top-edge + height + 24pt, {
     x-axis(plot, left, width, top-edge, height, grid: true)
     for (number, row) in plot.rows.enumerate() {
       let row-top = top-edge + number * pitch
       place(dy: row-top, box(height: pitch, align(horizon, row.label)))
       for (index, bar) in row.bars.enumerate() {
-        let y = row-top + 3.5pt + index * thickness
+        let y = row-top + 2.5pt + index * thickness
         let middle = y + thickness / 2
         if bar.end != none {
           place(dx: left, dy: y + 0.5pt, rect(width: bar.end * width, height: thickness - 1pt, fill: fill-of(index), stroke: 0.4pt + faint))
@@ -212,11 +221,13 @@
 #let charts(it) = {
   let groups = it.charts.chunks(2)
   for (number, pair) in groups.enumerate() {
-    block(breakable: false, above: gap(15pt), below: gap(15pt), {
-      if it.charts.len() == 1 { chart(pair.first(), 115pt) } else {
+    block(breakable: false, above: 14pt, below: 12pt, {
+      if it.charts.len() == 1 { chart(pair.first(), 74pt) } else {
         grid(columns: (1fr, 1fr), column-gutter: 18pt, ..pair.map(plot => chart(plot, 66pt)))
       }
-      if it.caption != "" and number == groups.len() - 1 { block(above: 8pt, caption(it.caption)) }
+      if it.summary + it.caption != "" and number == groups.len() - 1 {
+        block(above: 7pt, caption((it.summary + " " + it.caption).trim()))
+      }
     })
   }
 }

@@ -1,4 +1,4 @@
-// The report's pages: cover, contents and chapters. Its text arrives as JSON and is never evaluated.
+// The report's pages: the cover, the brief, and any appendices with their contents. Its text arrives as JSON and is never evaluated.
 
 #import "theme.typ": *
 #import "blocks.typ": lay-out
@@ -12,11 +12,15 @@
   date: datetime(..report.dated),
 )
 #set text(body-size, font: sys.inputs.font, fill: ink, lang: "en", hyphenate: false, ligatures: false, overhang: false)
-#set par(leading: 0.62em * (1 + (spacing - 1) / 2), spacing: gap(10pt))
-#set list(marker: text(fill: accent-ink, "•"), spacing: gap(7pt), body-indent: 7pt)
+#set par(leading: 0.62em, spacing: 9pt)
+#set list(marker: text(fill: accent-ink, "•"), spacing: 7pt, body-indent: 7pt)
 // Cancels the enlargement that headings get by default, so that the size around one is its size.
 #show heading.where(level: 2): it => block(text(1em / 1.2, weight: 600, fit(it.body.text)))
 #set page(paper: sys.inputs.paper, margin: margin)
+
+#show unbroken: box
+
+#for file in report.attachments { pdf.attach(file.name, bytes(file.text), mime-type: "text/plain") }
 
 #page({
   block(height: 24mm, below: 0pt, if logo.len() > 0 {
@@ -43,7 +47,7 @@
       text(11pt, fit(item.value + if item.note != "" { ", " + item.note })),
     )).flatten(),
   )
-  place(bottom, caption(report.confidentiality))
+  place(bottom, stack(spacing: 9pt, caption(report.confidentiality), caption(report.colophon)))
 })
 
 #set page(
@@ -65,8 +69,8 @@
 
 #let chapter-title(number, title, ..options) = block(
   sticky: true,
-  above: gap(30pt),
-  below: gap(14pt),
+  above: 30pt,
+  below: 14pt,
   {
     show heading: it => text(20pt, weight: 300, {
       if number != none { box(width: 24pt, text(weight: 600, fill: accent-ink, number)) }
@@ -85,11 +89,39 @@
     let severity = severity-words.keys().find(key => severity-words.at(key) == item.label)
     (if severity == none { caption(strong-text(item.label)) } else { severity-tag(severity) }, item.lines.join(" "))
   })
-  block(above: 12pt, caption(report.colophon))
 })
 
-#if report.chapters.len() > 0 {
-  chapter-title(none, "Contents", outlined: false, bookmarked: true)
+#let chapter-body(chapter) = {
+  chapter-title(chapter.number, chapter.title)
+  for it in chapter.blocks { lay-out(it) }
+}
+
+// The height of a chapter in pages, when it is set at that scale.
+#let height-of(body, scale) = measure(width: text-area().width / scale, body).height * scale / text-area().height
+
+// Set smaller rather than run over.
+#let on-one-page(body) = {
+  let factor = (1, 0.98, 0.96, 0.94, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5).find(each => height-of(body, each) <= 1)
+  let width = text-area().width / if factor == none { 0.5 } else { factor }
+  if factor == none { factor = 0.49 / height-of(body, 0.5) }
+  block(above: 30pt, breakable: false, scale(factor * 100%, reflow: true, block(width: width, body)))
+}
+
+// The brief. Its first chapter has one page. So has each of the others, unless one is too long and they may run on.
+#context {
+  let bodies = report.brief.map(chapter-body)
+  let heights = bodies.map(body => height-of(body, float(sys.inputs.least-scale)))
+  let apart = sys.inputs.squeezed == "true" or heights.enumerate().all(((index, height)) => index == 0 or height <= 1)
+  for (index, body) in bodies.enumerate() {
+    if apart or index == 0 { on-one-page(body) } else { body }
+    if index == 0 and bodies.len() > 1 and heights.first() > 0.6 { pagebreak(weak: true) }
+  }
+  context [#metadata((pages: here().page() - 1, heights: heights)) <brief>]
+}
+
+#if report.appendices.len() > 0 {
+  pagebreak(weak: true)
+  chapter-title(none, "Appendices", outlined: false, bookmarked: true)
   show outline.entry: entry => {
     let chapter = entry.level == 1
     block(above: if chapter { 12.5pt } else { 7pt }, below: 0pt, link(entry.element.location(), {
@@ -105,36 +137,15 @@
       )
     }))
   }
-  outline(title: none, depth: 2)
+  outline(title: none, depth: 2, target: selector(heading).after(<brief>))
   block(context {
     // The guide gives way to a long list of contents.
     let room = page.height - margin.bottom - here().position().y - 20pt
     let (severities, terms) = (report.guide.items, report.glossary.items)
-    let versions = (guide(severities + terms), guide(severities), caption(report.colophon))
+    let versions = (guide(severities + terms), guide(severities))
     let chosen = versions.find(each => measure(width: text-area().width, each).height <= room)
     if chosen != none { place(box(width: text-area().width, height: room + 20pt, align(bottom, chosen))) }
   })
   pagebreak()
+  for chapter in report.appendices { chapter-body(chapter) }
 }
-
-// Set slightly smaller rather than run over. What is short shares its page rather than leave it half empty.
-#let on-one-page(body, last: false) = context {
-  let area = text-area()
-  let share(factor) = measure(width: area.width / factor, body).height * factor / area.height
-  let factor = (1, 0.96, 0.92, 0.88, 0.84, 0.8).find(factor => share(factor) <= 1)
-  if factor in (1, none) { body } else { scale(factor * 100%, reflow: true, block(width: area.width / factor, body)) }
-  if not last and share(1) > 0.6 { pagebreak(weak: true) }
-}
-
-#for (index, chapter) in report.chapters.enumerate() {
-  let body = {
-    chapter-title(chapter.number, chapter.title)
-    for it in chapter.blocks { lay-out(it) }
-  }
-  if chapter.own_page { on-one-page(body, last: index + 1 == report.chapters.len()) } else { body }
-}
-
-// How much of the last page is filled.
-#context [#metadata(if report.chapters.len() == 0 { 1 } else {
-  (here().position().y - margin.top) / text-area().height
-}) <last-page>]

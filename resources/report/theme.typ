@@ -9,19 +9,15 @@
 #let hairline = 0.4pt + rgb("#D3D8DF")
 #let wash = rgb("#F4F6F8")
 
-#let body-size = 10pt
+#let body-size = 9.8pt
 #let table-size = 9pt
 #let small-size = 8.5pt
 #let chart-size = 8pt
-#let code-size = 8pt
+#let code-size = 7.5pt
 #let mono = "DejaVu Sans Mono"
 
-#let margin = (x: 22mm, top: 25mm, bottom: 23mm)
-#let label-width = 27mm
-
-// Vertical space, which is stretched or squeezed so that the last page is not left nearly empty.
-#let spacing = float(sys.inputs.spacing)
-#let gap(size) = size * spacing
+#let margin = (x: 22mm, top: 23mm, bottom: 21mm)
+#let label-width = 25mm
 
 #let severity-words = json(bytes(sys.inputs.words))
 #let severity-colours = (
@@ -59,6 +55,9 @@
 
 #let caption(body) = text(small-size, fill: muted, body)
 #let strong-text(body) = text(weight: 600, body)
+
+// A size, a range and a hyphenated name each stay on one line.
+#let unbroken = regex("[0-9.,]+ (?:[kMGT]B|ms)\\b|\\(?[0-9.]+–[0-9.]+%?\\)?|\\b\\w{1,20}(?:[-/]\\w{1,20}){1,2}\\b")
 
 // Text that stays inside its column: a word too long for it may break anywhere, without gaining a character.
 #let long-word = regex("[!-~]{12,}")

@@ -1,5 +1,7 @@
 """Several servers: which form a cluster, what a failover would do, and their one plan."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -224,7 +226,7 @@ def test_one_report_puts_the_worst_first_says_a_shared_finding_once_and_has_one_
     text = render_markdown(fleet, ReportOptions())
     shared = next(each for each in fleet.servers[1].findings if each.code == "shared-buffers")
     assert text.count(f"### {shared.title}\n\n**{shared.severity.word}**\n\n**On** east and west") == 1
-    assert "by hand" not in text.partition("## 5. Findings")[2].partition("## 6.")[0]
+    assert "by hand" not in re.search(r"## Appendix .: Findings(.*?)\n## ", text, re.DOTALL)[1]
 
     hidden = render_markdown(fleet, ReportOptions(redact=True))
     assert "acme" not in hidden.lower()

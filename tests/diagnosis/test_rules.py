@@ -120,7 +120,9 @@ def test_buffers_are_urgent_under_reads_and_can_wait_under_locks():
     assert "shared_buffers" in [change.name for change in reading.advice.plan.stages[0].changes]
     assert finding(locked.advice, "shared-buffers").severity == "info"
     assert locked.advice.plan.stages[0].name == "reload"
-    assert summarise(locked).actions[0].startswith("Memory is not the problem: more of it could save 7.1% at most.")
+    assert summarise(locked).bottleneck.action.endswith(
+        "Memory is not the problem: more of it could save 7.1% at most."
+    )
 
 
 def test_the_interval_holds_the_truth_for_correlated_samples():

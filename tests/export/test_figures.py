@@ -46,7 +46,16 @@ def test_several_later_assessments_are_told_apart_by_their_labels():
 def test_a_long_observation_is_thinned_without_losing_a_spike():
     commits = tuple(9000.0 if second == 20_001 else 10.0 for second in range(86_400))
     chart = figures.panel_chart(Observation(NOON, tuple(range(86_400)), {"commits": commits}), OTHER_PANELS[0])
-    assert (chart.x_label, len(chart.lines[0].y), max(chart.lines[0].y)) == ("Hours", figures.MAX_POINTS, 9000)
+    assert (len(chart.lines[0].y), max(chart.lines[0].y)) == (figures.MAX_POINTS, 9000)
+
+
+@pytest.mark.parametrize(
+    ("samples", "labels"),
+    [(100, ["12:00:00", "12:00:30", "12:01:00", "12:01:30"]), (1000, ["12:00", "12:05", "12:10", "12:15"])],
+)
+def test_a_time_axis_shows_the_clock(samples, labels):
+    drawn = plot(figures.panel_chart(observation(samples), OTHER_PANELS[0]))
+    assert ([tick.label for tick in drawn.x_ticks], drawn.x_label) == (labels, "2 March 2026, UTC")
 
 
 def test_a_gap_breaks_the_line():

@@ -18,16 +18,16 @@ def shape(tokens):
     return [(each.type, [child.type for child in each.children or [] if child.type != "text"]) for each in tokens]
 
 
-def test_has_every_section_and_every_command_whole():
+def test_has_every_section_and_every_command_once():
     assessment = complete()
     tokens = parsed(assessment)
     headings = " ".join(tokens[n + 1].content for n, each in enumerate(tokens) if each.tag == "h2" and each.nesting > 0)
-    assert all(section.heading in headings for section in Section)
+    assert all(section.heading in headings for section in Section if section is not Section.NOTES)
     book = build_runbook(assessment.facts, assessment.advice.plan, assessment.identity)
     steps = [*book.before, *(step for each in book.stages for step in (*each.apply, *each.verify, *each.roll_back))]
-    assert [each.content.strip() for each in tokens if each.type == "fence"] == [
-        s.code.strip() for s in steps if s.code
-    ]
+    assert sorted(each.content.strip() for each in tokens if each.type == "fence") == sorted(
+        step.code.strip() for step in steps if step.code
+    )
 
 
 PIECES = ["#panic()", "<b>x</b>", "$y$", "[a](b)", "&amp;", "1.", "2)", "~~", "---", " ", "a", *"*_`|\\-+=>!"]

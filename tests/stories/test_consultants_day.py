@@ -96,6 +96,7 @@ def test_override_dismiss_and_own_findings_reach_the_plan_the_report_and_the_fil
     later.press(str(tmp_path / "a.pgcal"))
     later.sees("Backups are never restored")
     later.go("Report")
+    later.choose("Length", "Full report, with appendices")
     later.until(lambda: later.visible(Sheet))
     with later.picking(tmp_path / "r.pdf"):
         later.press_primary("Save the PDF…")

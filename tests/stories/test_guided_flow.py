@@ -80,8 +80,9 @@ def test_the_primary_button_leads_from_connect_to_a_pdf(user, start_server, tmp_
     user.sees("Wrote")
 
     text = pdf_text(tmp_path / "report.pdf")
-    for expected in AWKWARD, "Summary", "PCID", "Round trip", user.assessment.findings[0].title:
+    for expected in AWKWARD, "Summary", "PCID", "put synthetic load on the server":
         assert expected in text
+    assert "Appendices" not in text
     assert offences == []
 
 

@@ -106,6 +106,6 @@ def test_report_options_of_the_first_release_gain_the_section_and_it_can_be_left
     monkeypatch.setattr(preferences, "_path", lambda: path)
     path.write_text(json.dumps({"report": {"sections": ["summary"]}}))
     loaded = preferences.load_preferences()
-    assert loaded.report.sections == {Section.SUMMARY, Section.HEADROOM}
+    assert loaded.report.sections == {Section.SUMMARY, Section.HEADROOM, Section.EVIDENCE, Section.NOTES}
     preferences.save_preferences(replace(loaded, report=ReportOptions(sections=frozenset({Section.SUMMARY}))))
     assert preferences.load_preferences().report.sections == {Section.SUMMARY}

@@ -69,6 +69,8 @@ def _was_given(option: str) -> bool:
 @click.option("--environment", type=click.Choice(get_args(Environment)), default="production", show_default=True)
 @options.save_to
 @click.option("--report", type=options.PATH, metavar="OUT.pdf", help="Write the report.")
+@options.brief
+@click.option("--details", is_flag=True, help="Print every finding, its evidence and the reasons for the plan.")
 @options.as_json
 def assess(
     conninfo: str | None,
@@ -94,6 +96,8 @@ def assess(
     environment: Environment,
     output: Path | None,
     report: Path | None,
+    brief: bool,
+    details: bool,
     as_json: bool,
     **history_options: Any,
 ) -> None:
@@ -118,6 +122,8 @@ def assess(
         raise click.UsageError("--figure needs --baseline.")
     if between and not (sources or observe or history):
         raise click.UsageError("--between needs a recording in --from, --prometheus or --observe.")
+    if brief and not report:
+        raise click.UsageError("--brief needs --report.")
     if probe:
         require_consent_route("Running probes", yes=yes)
 
@@ -127,7 +133,7 @@ def assess(
     from pgcaliper.workflows.assessing import new_assessment
     from pgcaliper.workflows.opening import read_assessment
 
-    outputs = Outputs(output, report, as_json)
+    outputs = Outputs(output, report, "json" if as_json else "details" if details else "brief", brief)
     outputs.check(baseline, describe, probe_script, *sources)
     with attended(quiet=True) as terminal:
         earlier = read_assessment(baseline) if baseline else None

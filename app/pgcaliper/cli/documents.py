@@ -43,6 +43,7 @@ def _subject(files: Sequence[Path], one_cluster: bool, reports_only: Sequence[Pa
 @click.command()
 @_files
 @click.option("-o", "--output", type=options.PATH, metavar="OUT", required=True, help="A .pdf, .md or .pgcal file.")
+@options.brief
 @click.option("--redact", is_flag=True, help="Replace every name and address with a pseudonym.")
 @click.option("--paper", type=click.Choice(["a4", "letter"]), help="By default, as last chosen in the window.")
 @click.option("--baseline", type=options.PATH, metavar="BEFORE.pgcal", help="Add a before-and-after section.")
@@ -51,6 +52,7 @@ def _subject(files: Sequence[Path], one_cluster: bool, reports_only: Sequence[Pa
 def report(
     files: tuple[Path, ...],
     output: Path,
+    brief: bool,
     redact: bool,
     paper: Literal["a4", "letter"] | None,
     baseline: Path | None,
@@ -73,6 +75,8 @@ def report(
     copy = redact and output.suffix.lower() == ".pgcal" and output.resolve() != files[0].resolve()
     if not copy and output.suffix.lower() not in REPORT_SUFFIXES:
         raise click.UsageError("OUT must end in .pdf or .md; with --redact it may be another .pgcal file.")
+    if copy and brief:
+        raise click.UsageError("--brief is for a report, and not for a .pgcal file.")
     if (copy or baseline) and len((*files, *reports_only)) > 1:
         raise click.UsageError("--baseline and a redacted .pgcal file are for one FILE at a time.")
     require_destination(output, "assessment" if copy else "report", (*files, *reports_only, baseline))
@@ -83,7 +87,8 @@ def report(
         notes = write_assessment(redacted(subject), output)
     else:
         remembered = load_preferences().report
-        notes = write_report(subject, output, replace(remembered, redact=redact, paper=paper or remembered.paper))
+        chosen = replace(remembered, brief=brief, redact=redact, paper=paper or remembered.paper)
+        notes = write_report(subject, output, chosen)
     for note in notes:
         click.echo(note, err=True)
     click.echo(f"Wrote {output}")

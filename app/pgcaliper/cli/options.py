@@ -9,6 +9,7 @@ PATH = click.Path(path_type=Path, readable=False)
 POSITIVE = click.IntRange(min=1)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
+brief = click.option("--brief", is_flag=True, help="Only the report's brief: a cover and up to four pages.")
 consent = click.option("--yes", is_flag=True, help="Consent to the load without a prompt.")
 own_figures = click.option(
     "--figure",

@@ -2,13 +2,14 @@
 
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from pgcaliper.cli.progress_bar import PhaseBar
 from pgcaliper.model.errors import Cancelled, Failure, ToolsMissing
 from pgcaliper.model.task import Progress, Task
 from pgcaliper.system import STOP_SIGNALS, is_terminal
@@ -39,12 +40,19 @@ def require_consent_route(what: str, *, yes: bool) -> None:
 class Terminal:
     """Shows a task's progress, and turns Ctrl-C into a stop, so that the work cleans up after itself."""
 
-    def __init__(self, *, quiet: bool) -> None:
+    def __init__(self, *, quiet: bool, phases: Mapping[str, float] | None = None) -> None:
         self.task = Task(self._show)
         self._quiet = quiet
         self._asking = False
         self._status: Status | None = None
         self._last_text = ""
+        self._bar = PhaseBar(phases) if phases else None
+
+    def begin(self, phase: str) -> None:
+        """Moves the progress bar on, if there is one."""
+        if self._bar:
+            with suppress(OSError):
+                self._bar.begin(phase)
 
     def say(self, text: str) -> None:
         # A terminal that has gone must not stop the cleaning up.
@@ -118,6 +126,9 @@ class Terminal:
         return self.ask(text.rstrip(": "), secret=secret) if interactive() else None
 
     def clear(self) -> None:
+        if self._bar:
+            with suppress(OSError):
+                self._bar.clear()
         if self._status:
             with suppress(OSError):
                 self._status.stop()
@@ -142,7 +153,10 @@ class Terminal:
     def _show(self, event: object) -> None:
         if not isinstance(event, Progress):
             return
-        if is_terminal(sys.stderr):
+        if self._bar:
+            with suppress(OSError):
+                self._bar.advance(event.fraction or 0)
+        elif is_terminal(sys.stderr):
             with suppress(OSError):
                 self._spin(event)
         elif not self._quiet and event.text != self._last_text:
@@ -161,9 +175,9 @@ class Terminal:
 
 
 @contextmanager
-def attended(*, quiet: bool = False) -> Iterator[Terminal]:
-    """With `quiet`, progress is shown on a terminal but not written to a log."""
-    terminal = Terminal(quiet=quiet)
+def attended(*, quiet: bool = False, phases: Mapping[str, float] | None = None) -> Iterator[Terminal]:
+    """With `quiet`, progress is shown on a terminal but not written to a log. With `phases`, it is one bar."""
+    terminal = Terminal(quiet=quiet, phases=phases)
     with ExitStack() as stack:
         for number in STOP_SIGNALS:
             stack.callback(signal.signal, number, signal.signal(number, terminal.interrupt))

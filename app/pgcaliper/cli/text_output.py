@@ -26,48 +26,52 @@ def print_lines(lines: Iterable[str]) -> None:
     click.echo(printable("\n".join(lines)))
 
 
-def _indented(text: str, depth: int) -> str:
+def indented(text: str, depth: int) -> str:
     return textwrap.fill(text, _WIDTH, initial_indent=" " * depth, subsequent_indent=" " * depth)
 
 
-def _section(title: str, lines: Iterable[str]) -> list[str]:
+def section(title: str, lines: Iterable[str]) -> list[str]:
     body = list(lines)
     return ["", title, *body] if body else []
 
 
-def assessment_lines(assessment: Assessment) -> Iterator[str]:
+def heading_line(assessment: Assessment) -> str:
+    version = assessment.facts.text("server.version")
+    return assessment.server_name + (f", PostgreSQL {version}" if version else "")
+
+
+def detail_lines(assessment: Assessment) -> Iterator[str]:
     from pgcaliper.export.summary import summarise
 
-    version = assessment.facts.text("server.version")
-    yield assessment.server_name + (f", PostgreSQL {version}" if version else "")
-    yield _indented(summarise(assessment).verdict, 0)
+    yield heading_line(assessment)
+    yield indented(summarise(assessment).verdict, 0)
     from_text = assessment.facts.text("server.from_text")
     if from_text:
-        yield _indented(f"Recognised in the text: {from_text}.", 0)
+        yield indented(f"Recognised in the text: {from_text}.", 0)
     elif assessment.snapshot:
-        yield _indented(assessment.snapshot.host_note, 0)
+        yield indented(assessment.snapshot.host_note, 0)
     if time_range := assessment.time_range:
         which = "the chosen time range" if time_range.chosen else "the peak period"
-        yield _indented(f"The advice rests on {which}, {span_of_time(time_range.start, time_range.end)}.", 0)
-    yield from (_indented(note, 0) for note in (assessment.observation.notes if assessment.observation else ()))
+        yield indented(f"The advice rests on {which}, {span_of_time(time_range.start, time_range.end)}.", 0)
+    yield from (indented(note, 0) for note in (assessment.observation.notes if assessment.observation else ()))
     if assessment.since_baseline:
-        yield from _delivery(assessment.since_baseline)
-    yield from _section("Findings", _findings(assessment))
+        yield from delivery_lines(assessment.since_baseline)
+    yield from section("Findings", _findings(assessment))
     yield from _evidence(assessment)
     yield from _headroom_and_scenarios(assessment)
     if from_text:
         from pgcaliper.workflows.importing import still_needed
 
-        yield from _section("Still needed", (f"  {need}" for need in still_needed(assessment.facts)))
-    yield from _section("Probes", (_indented(f"{probe.title}: {probe.summary}", 2) for probe in assessment.probes))
-    yield from _section(
-        "Probes left out", (_indented(f"{probe.title}: {probe.reason}", 2) for probe in assessment.skipped_probes)
+        yield from section("Still needed", (f"  {need}" for need in still_needed(assessment.facts)))
+    yield from section("Probes", (indented(f"{probe.title}: {probe.summary}", 2) for probe in assessment.probes))
+    yield from section(
+        "Probes left out", (indented(f"{probe.title}: {probe.reason}", 2) for probe in assessment.skipped_probes)
     )
     if assessment.advice:
         nothing = "No change is advised." if assessment.advice.budgets else "Too little is known to size anything."
-        yield from _section("Plan", list(_plan(assessment.advice.plan)) or [f"  {nothing}"])
+        yield from section("Plan", list(_plan(assessment.advice.plan)) or [f"  {nothing}"])
         stages = enumerate(assessment.advice.plan.all_stages, 1)
-        yield from _section("In this order", (f"  {number}. {stage.title}" for number, stage in stages))
+        yield from section("In this order", (f"  {number}. {stage.title}" for number, stage in stages))
 
 
 def headroom_listing(assessment: Assessment) -> Iterator[str]:
@@ -82,27 +86,27 @@ def headroom_listing(assessment: Assessment) -> Iterator[str]:
 def _headroom_and_scenarios(assessment: Assessment) -> Iterator[str]:
     if (advice := assessment.advice) and advice.capacity:
         title = f"Headroom: {headroom.today_and_planned(advice.capacity, advice.planned_capacity)}"
-        yield from _section(title, _limits(advice.capacity, advice.planned_capacity))
+        yield from section(title, _limits(advice.capacity, advice.planned_capacity))
     if results := assessment.scenario_results:
-        yield from _section("Scenarios", _table_lines(headroom.scenario_table(results)))
+        yield from section("Scenarios", _table_lines(headroom.scenario_table(results)))
 
 
 def _limits(today: Capacity, planned: Capacity | None) -> Iterator[str]:
     for name, now, *later, basis in headroom.headroom_table(today, planned).rows:
         yield f"  {name}: {now}" + "".join(f"; with the plan, {each}" for each in later if each != now)
         if basis:
-            yield _indented(basis, 6)
+            yield indented(basis, 6)
 
 
 def scenario_lines(result: ScenarioResult) -> Iterator[str]:
     yield f"Scenario: {result.scenario.title}"
-    yield _indented(f"Supposed, not observed: {headroom.supposed(result.scenario)}.", 0)
+    yield indented(f"Supposed, not observed: {headroom.supposed(result.scenario)}.", 0)
     yield ""
-    yield _indented(f"With today's settings: {headroom.verdict_text(result.as_configured)}", 0)
-    yield _indented(f"With its own plan: {headroom.verdict_text(result.with_plan)}", 0)
+    yield indented(f"With today's settings: {headroom.verdict_text(result.as_configured)}", 0)
+    yield indented(f"With its own plan: {headroom.verdict_text(result.with_plan)}", 0)
     limits = _limits(result.as_configured.capacity, result.with_plan.capacity)
-    yield from _section("Limits, as multiples of the observed peak", limits)
-    yield from _section("Its plan", list(_plan(result.plan)) or ["  No change."])
+    yield from section("Limits, as multiples of the observed peak", limits)
+    yield from section("Its plan", list(_plan(result.plan)) or ["  No change."])
 
 
 def _findings(assessment: Assessment) -> Iterator[str]:
@@ -115,9 +119,9 @@ def _findings(assessment: Assessment) -> Iterator[str]:
     for first, *others in groups.values():
         yield from (f"  {each.severity.word:<9} {each.title}" for each in (first, *others))
         if first.action and (first.severity.needs_action or first.severity is Severity.UNKNOWN):
-            yield _indented(first.action, 12)
+            yield indented(first.action, 12)
         if first.hint:
-            yield _indented(first.hint, 12)
+            yield indented(first.hint, 12)
 
 
 def _plan(plan: Plan) -> Iterator[str]:
@@ -127,13 +131,13 @@ def _plan(plan: Plan) -> Iterator[str]:
     if pooler := plan.pooler:
         yield f"  PgBouncer: {pooler.outline.replace('→', '->')}"
         yield from _grounds(pooler)
-    yield from (_indented(f"Warning: {warning}", 2) for warning in plan.warnings)
+    yield from (indented(f"Warning: {warning}", 2) for warning in plan.warnings)
 
 
 def _grounds(change: Change | Pooler) -> Iterator[str]:
-    yield _indented(f"{change.reason} {change.arithmetic}", 6)
+    yield indented(f"{change.reason} {change.arithmetic}", 6)
     if change.effect:
-        yield _indented(change.effect.text, 6)
+        yield indented(change.effect.text, 6)
 
 
 def _table_lines(table: Table) -> Iterator[str]:
@@ -148,9 +152,9 @@ def _evidence(assessment: Assessment) -> Iterator[str]:
     for finding in assessment.findings:
         if finding.severity.needs_action or finding.chart or finding.code == CheckCode.BOTTLENECK:
             for title, table in finding_tables(assessment, finding.code).items():
-                yield from _section(title, _table_lines(table))
+                yield from section(title, _table_lines(table))
     if (forecast := assessment.forecast) and not forecast.curve:
-        yield from _section("No forecast", [_indented(f"{forecast.reason} {forecast.enabling_statement}", 2)])
+        yield from section("No forecast", [indented(f"{forecast.reason} {forecast.enabling_statement}", 2)])
 
 
 def _comparison(comparison: Comparison) -> str:
@@ -159,35 +163,35 @@ def _comparison(comparison: Comparison) -> str:
 
 
 def experiment_lines(experiment: Experiment) -> Iterator[str]:
-    yield _indented(experiment.summary, 0)
-    yield from _section(
+    yield indented(experiment.summary, 0)
+    yield from section(
         "TPS, by round",
         (f"  {config.name}: {'  '.join(map(human_number, config.tps))}" for config in experiment.configurations),
     )
     for title, table in lab_tables(experiment).items():
-        yield from _section(title, _table_lines(table))
-    yield from _section("Method", (_indented(text, 2) for text in (experiment.method, *experiment.limits)))
+        yield from section(title, _table_lines(table))
+    yield from section("Method", (indented(text, 2) for text in (experiment.method, *experiment.limits)))
 
 
-def _delivery(difference: Difference) -> Iterator[str]:
+def delivery_lines(difference: Difference) -> Iterator[str]:
     texts = f"{delivery.headline(difference)}.", delivery.explanation(difference), delivery.periods_compared(difference)
-    lines = [_indented(text, 2) for text in texts if text]
+    lines = [indented(text, 2) for text in texts if text]
     if table := delivery.delivery_table(difference):
         lines += ["", *_table_lines(table)]
-    yield from _section(delivery.TITLE, lines)
+    yield from section(delivery.TITLE, lines)
     if own := delivery.own_table(difference.own_figures):
-        yield from _section(delivery.OWN_TITLE, (*_table_lines(own), _indented(delivery.OWN_NOTE, 2)))
+        yield from section(delivery.OWN_TITLE, (*_table_lines(own), indented(delivery.OWN_NOTE, 2)))
 
 
 def difference_lines(difference: Difference) -> Iterator[str]:
     yield f"{difference.before_at:%Y-%m-%d %H:%M} against {difference.after_at:%Y-%m-%d %H:%M}: {difference.label}"
-    yield from _delivery(difference)
+    yield from delivery_lines(difference)
     if table := delivery.context_table(difference):
-        yield from _section(delivery.CONTEXT_TITLE, _table_lines(table))
-    yield from _section("Read the comparison with care", (_indented(warning, 2) for warning in difference.warnings))
+        yield from section(delivery.CONTEXT_TITLE, _table_lines(table))
+    yield from section("Read the comparison with care", (indented(warning, 2) for warning in difference.warnings))
     for title, changes in ("Settings", difference.settings), ("Facts", difference.facts):
         lines = (f"  {each.label}: {each.before} -> {each.after}" for each in changes if not each.incidental)
-        yield from _section(title, lines)
+        yield from section(title, lines)
     if folded := sum(each.incidental for each in (*difference.settings, *difference.facts)):
         yield from ("", f"{counted(folded, 'derived or incidental value')} also changed. --json lists them.")
     for title, findings in (
@@ -195,6 +199,6 @@ def difference_lines(difference: Difference) -> Iterator[str]:
         ("New", difference.new),
         ("Unchanged", difference.unchanged),
     ):
-        yield from _section(title, (f"  {finding.title}" for finding in findings))
-    yield from _section("Probes", map(_comparison, difference.comparisons))
-    yield from _section("Published figures, as context", (_indented(line, 2) for line in difference.context))
+        yield from section(title, (f"  {finding.title}" for finding in findings))
+    yield from section("Probes", map(_comparison, difference.comparisons))
+    yield from section("Published figures, as context", (indented(line, 2) for line in difference.context))

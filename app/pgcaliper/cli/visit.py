@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pgcaliper.cli.json_output import assessment_json, print_json
 from pgcaliper.cli.prometheus import read_prometheus
 from pgcaliper.cli.terminal import Terminal, interactive
-from pgcaliper.cli.text_output import assessment_lines, print_lines
+from pgcaliper.cli.text_output import detail_lines, print_lines
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.difference import OwnFigure
 from pgcaliper.model.errors import Failure
@@ -31,12 +31,15 @@ if TYPE_CHECKING:
     from pgcaliper.workflows.history import HistoryRequest
     from pgcaliper.workflows.live import InspectedServer
 
+OBSERVING, PROBING, WRITING = "Observing the workload", "Running the probes", "Writing the results"
+
 
 @dataclass(frozen=True)
 class Outputs:
     assessment: Path | None
     report: Path | None
-    as_json: bool
+    printed: Literal["answers", "brief", "details", "json"]
+    brief_report: bool = False
 
     def check(self, *inputs: Path | None) -> None:
         """Before any work, so that a mistyped name costs neither its result nor another file."""
@@ -54,6 +57,8 @@ class Probing:
     seconds: int | None = None
     thorough: bool = False
     script: Path | None = None
+    announced: bool = True
+    """Whether its commands are printed first. The demo's own server needs no such care."""
 
 
 class Visit:
@@ -139,8 +144,10 @@ class Visit:
                     live_server, inspected.scratch_databases, consented=bool(probing and probing.consented)
                 )
                 if observe:
+                    self._terminal.begin(OBSERVING)
                     self._observe(live_server, observe)
                 if probing:
+                    self._terminal.begin(PROBING)
                     self._probe(live_server, probing)
             finally:
                 self.assessment = replace(self.assessment, journal=live_server.journal.entries())
@@ -167,27 +174,34 @@ class Visit:
             self.assessment = with_own_figures(following(self._earlier, self.assessment), self._own_figures)
 
     def _deliver(self, outputs: Outputs) -> None:
+        self._terminal.begin(WRITING)
         self._follow_up()
         for caution in history_cautions(self.assessment):
             self._terminal.say(caution)
         files = (
             (outputs.assessment, partial(self._progress.write, self.assessment)),
-            (outputs.report, self._write_report),
+            (outputs.report, partial(self._write_report, brief=outputs.brief_report)),
         )
         try:
             deliver([(path, write) for path, write in files if path], self._terminal.say)
             self._progress.discard()
         finally:
             self._terminal.clear()
-            if outputs.as_json:
-                print_json(assessment_json(self.assessment))
-            else:
-                print_lines(assessment_lines(self.assessment))
+            self._print(outputs)
 
-    def _write_report(self, path: Path) -> OutputNotes:
+    def _print(self, outputs: Outputs) -> None:
+        if outputs.printed == "json":
+            print_json(assessment_json(self.assessment))
+            return
+        from pgcaliper.cli.brief_text import answer_lines, brief_lines
+
+        lines = {"answers": answer_lines, "brief": brief_lines, "details": detail_lines}[outputs.printed]
+        print_lines(lines(self.assessment))
+
+    def _write_report(self, path: Path, *, brief: bool) -> OutputNotes:
         from pgcaliper.store.preferences import load_preferences
 
-        return write_report(self.assessment, path, replace(load_preferences().report, redact=False))
+        return write_report(self.assessment, path, replace(load_preferences().report, brief=brief, redact=False))
 
     def _connect_and_inspect(self, held: ExitStack, target: Target, secrets: Mapping[str, str]) -> "InspectedServer":
         from pgcaliper.access.diagnosis import ConnectFailure
@@ -257,7 +271,7 @@ class Visit:
             if not (entries := self._terminal.figures_for(consent, given=probing.consented)):
                 break
             self.assessment = assessing.with_entries(self.assessment, entries)
-        if consent.runnable:
+        if consent.runnable and probing.announced:
             self._terminal.obtain(consent, given=probing.consented)
         outcome = run_probes(live_server, facts, plan, self._task)
         self.assessment = assessing.with_probes(self.assessment, outcome.results, outcome.skipped)

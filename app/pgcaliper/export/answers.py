@@ -16,6 +16,7 @@ from pgcaliper.model.units import MB, human_size, parse_size, percent
 
 ANSWERED = (CheckCode.SHARED_BUFFERS, CheckCode.HUGE_PAGES, CheckCode.POOLING)
 _NOTE_LENGTH = 140
+_NO_GAIN = 0.995
 _ANSWERED_SETTINGS = ("shared_buffers", "huge_pages", "vm.nr_hugepages")
 
 
@@ -132,7 +133,9 @@ def _gain_without_forecast(effect: Effect | None, *, grows: bool) -> tuple[str, 
         return "Frees memory", effect.text if effect else ""
     note = "Sized by rule of thumb, as there is no forecast."
     time = next((each for each in effect.estimates if each.quantity is Quantity.TIME), None) if effect else None
-    return (f"Up to {percent(1 - time.low)} less database time" if time else "Gain not measured yet"), note
+    if time and time.low > _NO_GAIN:
+        return "No measurable gain expected", note
+    return (f"Up to {percent(1 - time.low)} less database time" if time else "Gain not measured"), note
 
 
 def _buffer_sizes(facts: Facts, current: int | None, planned: int | None) -> StackedBars | None:
@@ -159,6 +162,8 @@ def _huge_pages(facts: Facts, advice: Advice, finding: Finding) -> Answer:
     if model and plan.huge_page_memory and not in_use:
         saved = model.connections * (model.per_backend_planned - model.per_backend_huge_pages)
         gain = f"Up to {human_size(saved)} less in page tables"
+        if (freed := (model.measured or 0) - (advice.budgets.planned.page_tables if advice.budgets else 0)) > saved:
+            gain = f"Frees about {human_size(freed)} of page tables"
         note = f"Reserves {human_size(plan.huge_page_memory)}, which cannot be swapped out."
         if change.effect and (time := change.effect.estimate(Quantity.TIME)):
             gain, note = time.in_words("database time"), f"{gain}. {note}"

@@ -12,6 +12,8 @@ from pgcaliper.model.units import DAY, HOUR, MB, counted, human_duration, human_
 from pgcaliper.model.writers import Writers
 
 TIMELINE = "What happened when"
+BLOCKERS = "Blocking sessions"
+BY_APPLICATION = "Database time by application"
 SMALLEST_SHOWN = 0.01
 MOST_QUERIES = 5
 SMALLEST_WRITTEN = MB
@@ -23,11 +25,11 @@ _WAL_NEEDS = "It takes version 18, or pg_stat_statements on 13 or later in the d
 def diagnosis_tables(facts: Facts) -> dict[str, Table]:
     """By title."""
     profile = facts.profile
-    tables = {"Blocking sessions": _blockers(profile.blockers if profile else facts.blockers)}
+    tables = {BLOCKERS: _blockers(profile.blockers if profile else facts.blockers)}
     if profile:
         tables |= {
             "Active sessions by wait class": _classes(profile),
-            "Database time by application": _consumers(profile.clients),
+            BY_APPLICATION: _consumers(profile.clients),
             "Database time by query id": _consumers(profile.queries[:MOST_QUERIES]),
             "Spills by application": _writers(profile.spills, _SPILLS_NEED),
             "WAL by application": _writers(profile.wal, _WAL_NEEDS),

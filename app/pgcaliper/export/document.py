@@ -49,6 +49,7 @@ class Table(_Block, frozen=True):
     """How many of the last rows sum up the others."""
     to_fill_in: bool = False
     """Leaves room for handwriting."""
+    title: str = ""
 
 
 class Detail(Struct, frozen=True):
@@ -83,6 +84,23 @@ class Conclusion(_Block, frozen=True):
     severity: Severity
     headline: str
     text: str
+    action: str = ""
+
+
+class AnswerRow(Struct, frozen=True, kw_only=True):
+    subject: str
+    about: str
+    """What the subject is, for a reader who is no DBA."""
+    headline: str
+    """Such as `2 GB → 12 GB`, or `No change needed`."""
+    changes: bool
+    gain: str = ""
+    note: str = ""
+    downtime: str = ""
+
+
+class Answers(_Block, frozen=True):
+    items: tuple[AnswerRow, ...]
 
 
 class Outcome(Struct, frozen=True):
@@ -104,11 +122,28 @@ class Steps(_Block, frozen=True):
     steps: tuple[Step, ...]
 
 
+class Commands(_Block, frozen=True):
+    """The code of a change, and of its way back."""
+
+    apply: Step
+    roll_back: Step
+
+
+class Files(_Block, frozen=True):
+    """A remark, and the names of the plan's files that it concerns. Only a PDF has them attached."""
+
+    text: str
+    names: tuple[str, ...]
+
+
 class Charts(_Block, frozen=True):
-    """Markdown leaves these out, so the text or a table beside them must carry the point."""
+    """Markdown leaves these out, so their summary, or the text or a table beside them, must carry the point."""
 
     charts: tuple[Chart, ...]
     caption: str = ""
+    """How to read them."""
+    summary: str = ""
+    """What they show. It is printed before the caption."""
 
 
 Block = (
@@ -122,7 +157,10 @@ Block = (
     | Conclusion
     | Actions
     | Scorecard
+    | Answers
     | Steps
+    | Commands
+    | Files
     | Charts
 )
 
@@ -132,7 +170,11 @@ class Chapter(Struct, frozen=True):
     """A digit, or a letter for an appendix."""
     title: str
     blocks: tuple[Block, ...]
-    own_page: bool = False
+
+
+class Attachment(Struct, frozen=True):
+    name: str
+    text: str
 
 
 class Document(Struct, frozen=True, kw_only=True):
@@ -148,7 +190,9 @@ class Document(Struct, frozen=True, kw_only=True):
     guide: Details
     """How to read the report."""
     glossary: Details
-    chapters: tuple[Chapter, ...]
+    brief: tuple[Chapter, ...]
+    appendices: tuple[Chapter, ...]
+    attachments: tuple[Attachment, ...]
     colophon: str
 
 

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from statistics import fmean
 
+from pgcaliper.export.prose import day
+from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import (
     Bar,
     Chart,
@@ -18,8 +21,8 @@ from pgcaliper.model.charts import (
 from pgcaliper.model.difference import Difference
 from pgcaliper.model.experiments import Comparison, Experiment
 from pgcaliper.model.facts import Facts
-from pgcaliper.model.observation import Observation, TimeRange
-from pgcaliper.model.panels import Panel
+from pgcaliper.model.observation import Marker, Observation, TimeRange
+from pgcaliper.model.panels import MAIN_PANELS, Panel
 from pgcaliper.model.plan import Budgets, PageTableModel
 from pgcaliper.model.probes import ProbeResult
 from pgcaliper.model.units import GB, KB, MB, TB, counted, human_size, parse_size
@@ -27,6 +30,7 @@ from pgcaliper.model.units import GB, KB, MB, TB, counted, human_size, parse_siz
 MAX_POINTS = 360
 """More than a printed line can show."""
 _MOST_MARKS = 20
+_MOST_COLUMNS = 60
 
 
 def budget_chart(budgets: Budgets, *, worst: bool = False) -> StackedBars:
@@ -161,24 +165,63 @@ def panel_chart(observation: Observation, panel: Panel, time_range: TimeRange | 
     if unit in ("B", "B/s"):
         size_unit, factor = _size_unit(max(known))
         unit = size_unit + unit.removeprefix("B")
-    start, span = observation.times[0], observation.times[-1] - observation.times[0]
-    time_unit, length = ("Hours", 3600) if span > 3 * 3600 else ("Minutes", 60) if span > 180 else ("Seconds", 1)
-    x = tuple((time - start) / length for time in observation.times[::step])
+    x = observation.times[::step]
     lines = tuple(
         Line(label, x, tuple(None if value is None else value / factor for value in column))
         for label, column in columns.items()
-        if any(column) or (not panel.stacked and any(value is not None for value in column))
+        if any(value is not None for value in column)
     )
-    marks = tuple(
-        ReferenceLine((marker.time - start) / length, str(n)) for n, marker in enumerate(observation.markers, 1)
+    marks = tuple(ReferenceLine(marker.time, str(number)) for number, marker in enumerate(marked(observation), 1))
+    return LineChart(
+        panel.title, _days(x), unit, lines, marks[:_MOST_MARKS], spans=_advised_on(time_range, x), x_times=True
     )
-    ends = (
-        [min(max((each - start) / length, 0), x[-1]) for each in (time_range.start, time_range.end)]
-        if time_range
-        else []
+
+
+def sessions_chart(assessment: Assessment) -> LineChart | None:
+    """Active sessions by wait class, as means over equal periods. None if no session was seen active."""
+    observation, panel = assessment.observation, MAIN_PANELS[0]
+    if not observation or len(observation.times) < 2:
+        return None
+    step = math.ceil(len(observation.times) / _MOST_COLUMNS)
+    x = observation.times[::step]
+    lines = tuple(
+        Line(label, x, tuple(_means(observation.series.get(name) or (None,) * len(observation.times), step)))
+        for name, label in panel.series.items()
     )
-    spans = (Span(ends[0], ends[1], "Advised on"),) if ends else ()
-    return LineChart(panel.title, time_unit, unit, lines, marks[:_MOST_MARKS], spans=spans)
+    peak, cpus = (
+        max(sum(filter(None, each)) for each in zip(*(line.y for line in lines), strict=True)),
+        assessment.facts.cpus,
+    )
+    if not peak:
+        return None
+    # A line far above the load would flatten it.
+    rules = (ReferenceLine(cpus, counted(math.ceil(cpus), "CPU")),) if cpus and cpus <= 4 * peak else ()
+    spans = _advised_on(assessment.time_range, x)
+    return LineChart(panel.title, _days(x), "", lines, (), rules, spans, x_times=True, stacked=True)
+
+
+def marked(observation: Observation) -> list[Marker]:
+    """Its markers, without the one that only says that observing ended."""
+    return [marker for marker in observation.markers if not marker.gap or marker.time < observation.times[-1]]
+
+
+def _days(times: Sequence[float]) -> str:
+    days = dict.fromkeys(day(datetime.fromtimestamp(time, UTC)) for time in (times[0], times[-1]))
+    return f"{' to '.join(days)}, UTC"
+
+
+def _advised_on(time_range: TimeRange | None, times: Sequence[float]) -> tuple[Span, ...]:
+    if not time_range:
+        return ()
+    start, end = (min(max(each, times[0]), times[-1]) for each in (time_range.start, time_range.end))
+    return (Span(start, end, "The advice rests on this part"),)
+
+
+def _means(values: Sequence[float | None], step: int) -> list[float | None]:
+    chunks = (
+        [value for value in values[start : start + step] if value is not None] for start in range(0, len(values), step)
+    )
+    return [fmean(chunk) if chunk else None for chunk in chunks]
 
 
 def _peaks(values: Sequence[float | None], step: int) -> list[float | None]:

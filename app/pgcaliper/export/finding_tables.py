@@ -12,6 +12,8 @@ from pgcaliper.model.pooler import ConnectionGroup, ExistingPooler, PoolerActivi
 from pgcaliper.model.units import counted, human_duration, human_number
 
 MOST_ROWS = 10
+POOLS = "PgBouncer's pools"
+CONNECTIONS = "Connections by application"
 
 
 def finding_tables(assessment: Assessment, code: str) -> dict[str, Table]:
@@ -27,11 +29,11 @@ def finding_tables(assessment: Assessment, code: str) -> dict[str, Table]:
         return {}
     tables = {}
     if facts.pooler and facts.pooler.pools:
-        tables["The pools"] = _pools(facts.pooler)
+        tables[POOLS] = _pools(facts.pooler)
     if facts.pooler and facts.pooler.clients:
         tables["Pooler clients by application"] = _connection_groups(facts.pooler.clients, "Waiting")
     if facts.connection_groups:
-        tables["Connections by application"] = _connection_groups(facts.connection_groups, "In trans.")
+        tables[CONNECTIONS] = _connection_groups(facts.connection_groups, "In transaction")
     return tables
 
 
@@ -54,7 +56,7 @@ def _pools(pooler: ExistingPooler) -> Table:
             hold = human_duration(timed.hold) + whose if timed.hold else "–"
             figures = f"{load.peak_busy:,}", f"{load.peak_waiting:,}", rate, hold
         rows.append((f"{pool.name.database} / {pool.name.role}".rstrip("/ "), pool.mode, f"{pool.size:,}", *figures))
-    widths = {"Size": 8, "In use": 9, "Waiting": 10, "TPS": 17, "Latency": 17}
+    widths = {"Size": 8, "In use": 11, "Waiting": 10, "TPS": 17, "Latency": 17}
     numbers = (Column(title, width, "number") for title, width in widths.items())
     return Table((Column("Database / role", 25, "name"), Column("Mode", 14), *numbers), tuple(rows[:MOST_ROWS]))
 
@@ -75,5 +77,5 @@ def _connection_groups(groups: Sequence[ConnectionGroup], third_state: str) -> T
     if rest := groups[MOST_ROWS:]:
         rows.append(row((counted(len(rest), "other"), "", ""), rest))
     names = Column("Application", 18, "name"), Column("Database / role", 22), Column("From", 15)
-    numbers = (Column(title, 9, "number") for title in ("All", "Busy", "Idle", third_state))
+    numbers = (Column(title, max(len(title), 8), "number") for title in ("All", "Active", "Idle", third_state))
     return Table((*names, *numbers, Column("Oldest", 14, "number")), tuple(rows))

@@ -11,7 +11,7 @@ from pgcaliper.model.units import listed
 if TYPE_CHECKING:
     from typst import Fonts
 
-_ALWAYS_PRINTABLE = frozenset("×–—−’‘“”›…·µ")
+_ALWAYS_PRINTABLE = frozenset("×→–—−’‘“”›…·µ")
 _EAST_ASIAN = {"CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH", "HALFWIDTH"}
 # Typst prints a box for a missing glyph without a word, but refuses to put one in an archival PDF.
 _PROOF = f'#set text(font: "{FONT_FAMILY}")\n#for each in sys.inputs.text.codepoints() {{ par(each) }}'.encode()

@@ -12,6 +12,7 @@ from pgcaliper.model.vocabulary import term
 
 SUPPOSITION = "Scenarios are suppositions. They change no fact, finding or plan about the server as it is."
 NOT_OBSERVED = "Headroom needs an observed workload. Observe the server at a busy time."
+_NO_HEADROOM = 1.05
 
 
 def headroom(capacity: Capacity) -> str:
@@ -36,6 +37,24 @@ def today_and_planned(today: Capacity, planned: Capacity | None) -> str:
     return f"{headroom(today)}. After the plan: {headroom(planned)}."
 
 
+def headroom_sentence(today: Capacity | None, planned: Capacity | None) -> str:
+    """For a reader who has not met the term. Empty if it is unknown."""
+
+    def limit(capacity: Capacity, of_what: str = "") -> str:
+        first = capacity.first
+        if first and first.multiple is not None and not capacity.possibly_sooner:
+            return f"about {times(first.multiple)}{of_what}, limited by {first.resource.noun}"
+        return "" if headroom(capacity) == "unknown" else f"{headroom(capacity)}{of_what}"
+
+    if not today or not limit(today):
+        return ""
+    now = f"The server can carry {limit(today, ' the observed peak traffic')}."
+    if (first := today.first) and (first.multiple or 0) < _NO_HEADROOM:
+        now = f"Little or none: the observed peak is near the limit of {first.resource.noun}."
+    after = f"After the plan: {limit(planned)}." if planned and limit(planned) not in ("", limit(today)) else ""
+    return " ".join(filter(None, (now, after, not_seen(today))))
+
+
 def not_seen(capacity: Capacity) -> str:
     unknown = [each.resource.noun for each in capacity.limits if each.unknown]
     return f"Not seen: {listed(unknown)}." if unknown else ""
@@ -49,11 +68,16 @@ def _compared(today: Capacity, planned: Capacity | None) -> tuple[tuple[str, ...
     return ("Today", "After the plan")[: len(capacities)], [row for row in rows if any(each.applies for each in row)]
 
 
-def headroom_chart(today: Capacity, planned: Capacity | None) -> RangeBars:
+def headroom_chart(today: Capacity, planned: Capacity | None, nearest: int | None = None) -> RangeBars:
+    """With `nearest`, only that many of the resources whose limits are known, the first to run out on top."""
+
     def drawn(limit: ResourceLimit) -> Range | None:
         return None if limit.low is None else Range(limit.low, limit.multiple, limit.high)
 
     parts, rows = _compared(today, planned)
+    if nearest:
+        known = [row for row in rows if row[0].low is not None]
+        rows = sorted(known, key=lambda row: row[0].multiple or row[0].low or 0)[:nearest]
     return RangeBars(
         "Traffic at which each resource runs out",
         "multiple of the observed peak",

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import assert_never
 
 from pgcaliper.export import document
-from pgcaliper.export.compose import ReportSubject, compose
-from pgcaliper.export.prose import printable
+from pgcaliper.export.compose import Draft, ReportSubject
+from pgcaliper.export.prose import printable, sentence
 from pgcaliper.model.report import ReportOptions
 from pgcaliper.model.runbook import Step
 
@@ -16,16 +16,18 @@ _LINE_OPENER = re.compile(r"^(\d*)([-+=]|(?<=\d)[.)](?= |$))")
 
 
 def render_markdown(subject: ReportSubject, options: ReportOptions) -> str:
-    report = compose(subject, options)
+    report = Draft(subject, options).document()
     parts = [
         f"# {_text(report.title)}: {_text(report.subject)}",
         _bullets(f"**{each.label}:** {_value(each)}" for each in report.cover),
         _text(report.confidentiality),
     ]
-    for chapter in report.chapters:
+    for chapter in (*report.brief, *report.appendices):
         label = f"{chapter.number}." if chapter.number.isdigit() else f"Appendix {chapter.number}:"
         parts += [f"## {label} {chapter.title}", *map(_block, chapter.blocks)]
-    parts += ["## How to read this report", _block(report.guide), _block(report.glossary), _text(report.colophon)]
+    if report.appendices:
+        parts += ["## How to read this report", _block(report.guide), _block(report.glossary)]
+    parts.append(_text(report.colophon))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -39,13 +41,35 @@ def _block(block: document.Block) -> str:
         case document.Bullets():
             return _bullets(map(_text, block.items))
         case document.Table():
-            return _table(block.columns, block.rows)
+            return (
+                f"{f'**{_text(block.title)}**' if block.title else ''}\n\n{_table(block.columns, block.rows)}".strip()
+            )
         case document.Details():
             return "\n\n".join(map(_detail, block.items))
         case document.Readings() | document.KeyFigures():
             return _bullets(f"{_text(each.label)}: {_value(each)}" for each in block.items)
+        case document.Conclusion() | document.Answers() | document.Actions() | document.Scorecard():
+            return _verdicts(block)
+        case document.Commands():
+            return f"Apply:\n\n{_code(block.apply)}\n\nRoll back:\n\n{_code(block.roll_back)}"
+        case document.Files():
+            return _text(block.text)
+        case document.Steps():
+            steps = (_step(number, step) for number, step in enumerate(block.steps, 1))
+            return "\n\n".join((f"#### {block.label}", *steps))
+        case document.Charts():
+            return _text(block.summary)
+        case _:
+            assert_never(block)
+
+
+def _verdicts(block: document.Conclusion | document.Answers | document.Actions | document.Scorecard) -> str:
+    match block:
         case document.Conclusion():
-            return f"**{_text(block.headline)}.** {_text(block.text)}"
+            action = f"**What to do:** {_text(block.action)}" if block.action else ""
+            return f"**{_text(block.headline)}.** {_text(block.text)}\n\n{action}".strip()
+        case document.Answers():
+            return _answers(block)
         case document.Actions():
             return "\n".join(
                 f"{number}. **{_text(each.title)}** ({each.severity.word.lower()}). {_text(each.text)}".strip()
@@ -54,13 +78,15 @@ def _block(block: document.Block) -> str:
         case document.Scorecard():
             columns = document.Column("Check", 1), document.Column("Result", 1)
             return _table(columns, [(each.title, each.severity.word) for each in block.items])
-        case document.Steps():
-            steps = (_step(number, step) for number, step in enumerate(block.steps, 1))
-            return "\n\n".join((f"#### {block.label}", *steps))
-        case document.Charts():
-            return ""
-        case _:
-            assert_never(block)
+
+
+def _answers(block: document.Answers) -> str:
+    columns = [document.Column(title, 1) for title in ("Subject", "Now → proposed", "Gain", "Downtime")]
+    rows = (
+        (each.subject, each.headline, f"{sentence(each.gain)} {each.note}", each.downtime or "–")
+        for each in block.items
+    )
+    return _table(columns, rows)
 
 
 def _text(text: str) -> str:
@@ -101,7 +127,9 @@ def _table(columns: Sequence[document.Column], rows: Iterable[Sequence[str]]) ->
 def _step(number: int, step: Step) -> str:
     # The code stays outside the list, since indenting it would break a here-document that is copied from the source.
     text = f"{number}. {_text(step.text)}"
-    if not step.code:
-        return text
+    return f"{text}\n\n{_code(step)}" if step.code else text
+
+
+def _code(step: Step) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", step.code))])
-    return f"{text}\n\n{fence}{step.language}\n{printable(step.code).rstrip()}\n{fence}"
+    return f"{fence}{step.language}\n{printable(step.code).rstrip()}\n{fence}"

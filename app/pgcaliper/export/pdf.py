@@ -1,6 +1,8 @@
 """The report as a PDF, typeset by Typst. All text reaches the template as JSON, so none of it can act as markup."""
 
+import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -8,30 +10,38 @@ import msgspec
 from msgspec import Struct
 
 from pgcaliper.assets import FONT_FAMILY, resource
-from pgcaliper.export.compose import ReportSubject, compose
-from pgcaliper.export.document import Block, Charts, Document, Steps
+from pgcaliper.export.attachments import is_short
+from pgcaliper.export.brief.summary import REST_IN_FULL_REPORT
+from pgcaliper.export.compose import Draft, ReportSubject
+from pgcaliper.export.document import Block, Charts, Document, Paragraph, Steps
 from pgcaliper.export.fonts import fonts_for
 from pgcaliper.export.plotting import plot
 from pgcaliper.export.prose import printable
-from pgcaliper.export.wrapping import wrap_code
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.findings import Severity
 from pgcaliper.model.report import DEFAULT_ACCENT, ReportOptions
 from pgcaliper.model.units import MB, human_size
 
 if TYPE_CHECKING:
-    from typst import Compiler
+    from typst import Compiler, Fonts
 
 MAX_LOGO_BYTES = 2 * MB
-_MIN_LAST_PAGE = 0.25
-"""The share of the last page that must be filled before other spacings are no longer tried."""
-_SPACINGS = (1.0, 0.85, 1.15)
+BRIEF_PAGES = 4
+"""Without the cover."""
+_LEAST_SCALE = 0.94
+"""A chapter of the brief is set this much smaller before anything is cut from it."""
 _MIN_CONTRAST = 4.5
 
 
 class Rendered(Struct, frozen=True):
     pdf: bytes
     warnings: tuple[str, ...] = ()
+
+
+class _BriefLayout(Struct, frozen=True):
+    pages: int
+    heights: tuple[float, ...]
+    """Of each chapter at the least scale, in pages."""
 
 
 def render_pdf(subject: ReportSubject, options: ReportOptions) -> Rendered:
@@ -62,7 +72,51 @@ def read_logo(path: Path) -> bytes:
 def _typeset(subject: ReportSubject, options: ReportOptions) -> tuple["Compiler", tuple[str, ...]]:
     import typst
 
-    report = msgspec.json.encode(_for_template(compose(subject, options))).decode()
+    draft, (branding, problems) = Draft(subject, options), _branding(options)
+    folder = resource("report")
+
+    @functools.cache
+    def fonts(characters: frozenset[str]) -> tuple["Fonts", tuple[str, ...]]:
+        # A drawn logo may hold text in any of the machine's fonts.
+        return fonts_for("".join(characters), system=b"<text" in options.branding.logo)
+
+    def typeset(report: Document, *, squeezed: bool = False) -> tuple["Compiler", tuple[str, ...]]:
+        data = msgspec.json.encode(_for_template(report)).decode()
+        found, missing = fonts(frozenset(each for each in data if not each.isascii()))
+        inputs = branding | {"report": data, "least-scale": str(_LEAST_SCALE), "squeezed": str(squeezed).lower()}
+        return typst.Compiler(str(folder / "report.typ"), str(folder), found, sys_inputs=inputs), missing
+
+    squeezed = _shorten_to_fit(draft, lambda brief: typeset(brief)[0])
+    report = draft.document()
+    compiler, missing_fonts = typeset(report, squeezed=squeezed)
+    _layout(compiler)
+    if options.brief and report.brief and Paragraph(REST_IN_FULL_REPORT, quiet=True) in report.brief[0].blocks:
+        problems.append("Your summary is too long for the brief, which has only its start. The full report has it all.")
+    return compiler, (*problems, *missing_fonts)
+
+
+def _shorten_to_fit(draft: Draft, typeset: Callable[[Document], "Compiler"]) -> bool:
+    """Cuts the brief until it fits its pages. True if it still does not, so that each chapter must shrink to one."""
+    while True:
+        layout = _layout(typeset(draft.document(complete=False)))
+        # The first chapter has one page. The others may run on from one page to the next.
+        shortened = any(height > 1 for height in layout.heights[:1]) and draft.shorten(0)
+        if layout.pages > BRIEF_PAGES:
+            later = sorted(range(1, len(layout.heights)), key=lambda index: -layout.heights[index])
+            shortened |= any(map(draft.shorten, later))
+        if not shortened:
+            return layout.pages > BRIEF_PAGES
+
+
+def _layout(compiler: "Compiler") -> _BriefLayout:
+    try:
+        return msgspec.json.decode(compiler.query("<brief>", field="value", one=True), type=_BriefLayout)
+    except RuntimeError as error:
+        raise Failure(f"The PDF could not be typeset: {error}.", "Export the report as Markdown instead.") from error
+
+
+def _branding(options: ReportOptions) -> tuple[dict[str, str], list[str]]:
+    """The template's inputs, and what could not be used."""
     logo, accent, problems = options.branding.logo, options.branding.accent, []
     if logo and not _is_image(logo):
         logo = b""
@@ -70,10 +124,7 @@ def _typeset(subject: ReportSubject, options: ReportOptions) -> tuple["Compiler"
     if not re.fullmatch("#[0-9a-fA-F]{6}", accent):
         problems.append(f"The accent colour {accent!r} is not of the form {DEFAULT_ACCENT}, which was used instead.")
         accent = DEFAULT_ACCENT
-    # A drawn logo may hold text in any of the machine's fonts.
-    fonts, missing_fonts = fonts_for(report, system=b"<text" in logo)
     inputs = {
-        "report": report,
         "words": msgspec.json.encode({severity: severity.word for severity in Severity}).decode(),
         "paper": {"a4": "a4", "letter": "us-letter"}[options.paper],
         "font": FONT_FAMILY,
@@ -81,30 +132,18 @@ def _typeset(subject: ReportSubject, options: ReportOptions) -> tuple["Compiler"
         "accent-ink": _legible(accent),
         "logo": str(list(logo)),
     }
-    folder = resource("report")
-    tried = []
-    for spacing in _SPACINGS:
-        given = inputs | {"spacing": str(spacing)}
-        compiler = typst.Compiler(str(folder / "report.typ"), root=str(folder), font_paths=fonts, sys_inputs=given)
-        try:
-            filled = float(compiler.query("<last-page>", field="value", one=True))
-        except RuntimeError as error:
-            raise Failure(
-                f"The PDF could not be typeset: {error}.", "Export the report as Markdown instead."
-            ) from error
-        tried.append((filled, compiler))
-        if filled >= _MIN_LAST_PAGE:
-            break
-    return max(tried, key=lambda attempt: attempt[0])[1], (*problems, *missing_fonts)
+    return inputs, problems
 
 
 def _for_template(report: Document) -> object:
     data = msgspec.to_builtins(report)
     data["dated"] = {"year": report.dated.year, "month": report.dated.month, "day": report.dated.day}
-    for chapter, entry in zip(report.chapters, data["chapters"], strict=True):
+    chapters = zip((*report.brief, *report.appendices), (*data["brief"], *data["appendices"]), strict=True)
+    for chapter, entry in chapters:
         for block, fields in zip(chapter.blocks, entry["blocks"], strict=True):
             fields |= _laid_out(block)
-    return _printable(data)
+    attachments = data.pop("attachments")
+    return {"attachments": attachments, **{key: _printable(value) for key, value in data.items()}}
 
 
 def _laid_out(block: Block) -> dict[str, object]:
@@ -112,12 +151,11 @@ def _laid_out(block: Block) -> dict[str, object]:
     if isinstance(block, Charts):
         return {"charts": msgspec.to_builtins([plot(chart) for chart in block.charts])}
     if isinstance(block, Steps):
-        return {
-            "steps": [
-                {"text": step.text, "code": wrap_code(step.code, step.language) if step.code else []}
-                for step in block.steps
-            ]
-        }
+        steps = (
+            {"text": step.text, "code": step.code if is_short(step.code) else "", "file": step.file}
+            for step in block.steps
+        )
+        return {"steps": list(steps)}
     return {}
 
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from itertools import groupby, pairwise
 
 from msgspec import Struct
 
 from pgcaliper.model.charts import Chart, IntervalChart, Line, LineChart, Range, RangeBars, ReferenceLine, StackedBars
-from pgcaliper.model.units import human_number, human_size
+from pgcaliper.model.units import DAY, HOUR, MINUTE, human_number, human_size
 
 Coordinates = tuple[float, float]
 
@@ -30,6 +31,15 @@ class Shade(Struct, frozen=True):
     start: float
     end: float
     label: str
+
+
+class Stack(Struct, frozen=True):
+    """One column of a stacked chart."""
+
+    start: float
+    end: float
+    heights: tuple[float, ...]
+    """One for each part."""
 
 
 class RangeBar(Struct, frozen=True):
@@ -63,6 +73,7 @@ class Plot(Struct, frozen=True, kw_only=True):
     parts: tuple[str, ...] = ()
     """Empty names stand for parts that no bar has, so that the others keep their colours."""
     rows: tuple[Row, ...] = ()
+    stacks: tuple[Stack, ...] = ()
 
 
 class Axis:
@@ -124,6 +135,28 @@ class MultipleAxis(Axis):
         return tuple(Mark(self.at(tick), f"{tick:g}×") for tick in self._ticks)
 
 
+class ClockAxis(Axis):
+    """Seconds since the epoch, labelled with the time of day in UTC."""
+
+    _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, *(hours * HOUR for hours in (1, 2, 3, 6, 12, 24)))
+    _MOST_TICKS = 5
+
+    def __init__(self, start: float, end: float) -> None:
+        self._low, self._high = start, max(end, start + 1)
+        rough = (self._high - self._low) / self._MOST_TICKS
+        self._step = next((step for step in self._STEPS if step >= rough), math.ceil(rough / DAY) * DAY)
+
+    def ticks(self) -> tuple[Mark, ...]:
+        def label(time: float) -> str:
+            moment = datetime.fromtimestamp(time, UTC)
+            if self._step < MINUTE:
+                return f"{moment:%H:%M:%S}"
+            return f"{moment:%H:%M}" if time % DAY else f"{moment:%Y-%m-%d}"
+
+        steps = range(math.ceil(self._low / self._step), math.floor(self._high / self._step) + 1)
+        return tuple(Mark(self.at(index * self._step), label(index * self._step)) for index in steps)
+
+
 def size_ticks(sizes: Sequence[float], most: int) -> list[float]:
     """Where to label a logarithmic axis: at the sizes themselves if they are few and far apart, else at powers of 2."""
     distinct = sorted(set(sizes))
@@ -146,8 +179,14 @@ def plot(chart: Chart) -> Plot:
 def _lines(chart: LineChart) -> Plot:
     xs = [x for line in chart.lines for x in line.x]
     ys = [y for line in chart.lines for y in (*line.y, *line.high) if y is not None]
+    if chart.stacked:
+        ys = [sum(filter(None, column)) for column in zip(*(line.y for line in chart.lines), strict=True)]
     whole, snug = all(float(x).is_integer() for x in xs), not any(line.points for line in chart.lines)
     across = SizeAxis(xs) if chart.x_sizes and xs else Axis([0, *xs], 7, whole=whole, snug=snug)
+    # A column stands for the period that starts at its time.
+    period = min((later - earlier for earlier, later in pairwise(chart.lines[0].x)), default=1) if chart.stacked else 0
+    if chart.x_times and xs:
+        across = ClockAxis(min(xs), max(xs) + period)
     up = Axis([0, *ys, *(rule.value for rule in chart.y_rules)], 5)
     return Plot(
         kind="lines",
@@ -160,8 +199,19 @@ def _lines(chart: LineChart) -> Plot:
         y_ticks=up.ticks(),
         y_rules=up.marks(chart.y_rules),
         traces=tuple(
-            Trace(line.label, _runs(line, across, up), line.points, _band(line, across, up)) for line in chart.lines
+            Trace(line.label, _runs(line, across, up), line.points, _band(line, across, up))
+            for line in chart.lines
+            if not chart.stacked
         ),
+        parts=tuple(line.label if any(line.y) else "" for line in chart.lines if chart.stacked),
+        stacks=_stacks(chart.lines, period, across, up) if chart.stacked else (),
+    )
+
+
+def _stacks(lines: Sequence[Line], period: float, across: Axis, up: Axis) -> tuple[Stack, ...]:
+    return tuple(
+        Stack(across.at(x), across.at(x + period), tuple(up.at(line.y[index] or 0) for line in lines))
+        for index, x in enumerate(lines[0].x)
     )
 
 

@@ -4,66 +4,65 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from pgcaliper.export.check_subjects import CPU, POSTGRESQL, SUBJECTS
 from pgcaliper.export.prose import sentence
 from pgcaliper.model.assessment import Assessment
-from pgcaliper.model.effects import Quantity
 from pgcaliper.model.findings import CheckCode, Finding, Severity
-from pgcaliper.model.plan import Budgets, Change, Disruption, Plan
-from pgcaliper.model.units import MB, counted, human_duration, listed
+from pgcaliper.model.plan import Change, Disruption, Plan
+from pgcaliper.model.units import counted, human_duration, listed
 
-MAX_ACTIONS = 3
-_MAX_UNKNOWN_TITLES = 3
+_MAX_UNKNOWN_TITLES = 2
 _LONG_WATCH = 3600
-_WORTH_NAMING = 100 * MB
+_SUBJECTS: dict[str, str] = {
+    code: subject.title if subject is POSTGRESQL else subject.title.lower()
+    for subject in SUBJECTS
+    for code in subject.checks
+} | dict.fromkeys(CPU.checks, "CPU mitigations")
 
 
 class Summary(Struct, frozen=True, kw_only=True):
     severity: Severity
     """The worst that stands, for the verdict's colour."""
     headline: str
-    detail: str
-    leading: tuple[Finding, ...]
-    """The findings behind the top actions."""
-    gains: tuple[str, ...]
+    cause: str
+    """What the headline leaves out: who causes the bottleneck, or the worst finding."""
+    tally: str
+    """How the checks came out."""
+    bottleneck: Finding | None
+    """Its finding, if that calls for action."""
+    remedies: tuple[str, ...]
+    """The codes of the checks whose changes can relieve it."""
+    pressing: tuple[Finding, ...]
+    """The findings that call for action, by priority, without those whose action an earlier one has."""
     downtime: str
     unchecked: tuple[str, ...]
+
+    @property
+    def detail(self) -> str:
+        return f"{self.cause} {self.tally}".strip()
 
     @property
     def verdict(self) -> str:
         return f"{self.headline}. {self.detail}"
 
-    @property
-    def actions(self) -> tuple[str, ...]:
-        return tuple(finding.action or finding.title for finding in self.leading)
-
 
 def summarise(assessment: Assessment) -> Summary:
     standing = [finding for finding in assessment.findings if not assessment.dismissed(finding)]
     severity, headline = _headline(assessment, standing)
-    plan = assessment.advice.plan if assessment.advice else Plan()
+    advice = assessment.advice
+    plan = advice.plan if advice else Plan()
     pressing = [finding for finding in standing if finding.severity.needs_action]
     return Summary(
         severity=severity,
         headline=headline,
-        detail=_detail(assessment, standing),
-        leading=tuple(finding for finding in pressing if not _repeats(finding, pressing, plan))[:MAX_ACTIONS],
-        gains=_gains(plan, assessment.advice.budgets if assessment.advice else None),
-        downtime=_downtime(plan, outside_plan(assessment)) if assessment.advice else "Not known until there is a plan.",
+        cause=" ".join(_opening(standing)),
+        tally=_tally(assessment, standing),
+        bottleneck=_verdict(pressing),
+        remedies=advice.diagnosis.remedies if advice and advice.diagnosis else (),
+        pressing=tuple(finding for finding in pressing if not _repeats(finding, pressing, plan)),
+        downtime=_downtime(plan, outside_plan(assessment)) if advice else "Not known until there is a plan.",
         unchecked=_unchecked(assessment, standing),
     )
-
-
-def _gains(plan: Plan, budgets: Budgets | None) -> tuple[str, ...]:
-    """The effects that have a figure, once for each thing that is measured."""
-    gains: dict[Quantity, str] = {}
-    for effect in plan.effects.values():
-        if effect.estimates:
-            gains.setdefault(effect.estimates[0].quantity, effect.text)
-    if not budgets or budgets.now.page_tables - budgets.planned.page_tables < _WORTH_NAMING:
-        gains.pop(Quantity.PAGE_TABLES, None)
-    if plan.all_stages and not gains:
-        return ("No measurable gain is expected, or none could be estimated.",)
-    return tuple(gains.values())[:MAX_ACTIONS]
 
 
 def outside_plan(assessment: Assessment) -> list[Finding]:
@@ -109,10 +108,11 @@ def _verdict(standing: Sequence[Finding]) -> Finding | None:
 
 
 def _opening(standing: Sequence[Finding]) -> list[str]:
-    """What the headline leaves out: who causes the bottleneck, or the worst finding."""
     verdict, worst = _verdict(standing), standing[0] if standing and standing[0].severity.needs_action else None
     if not verdict or not verdict.severity.needs_action:
-        return [sentence(worst.title)] if worst else []
+        if worst:
+            return [sentence(worst.title)]
+        return [verdict.seen] if verdict and verdict.severity is Severity.OK else []
     outage = (
         [f"The server is also at risk of an outage. {sentence(worst.title)}"] if worst and worst is not verdict else []
     )
@@ -148,10 +148,10 @@ def _headline(assessment: Assessment, standing: Sequence[Finding]) -> tuple[Seve
     return Severity.OK, "This server is in good health"
 
 
-def _detail(assessment: Assessment, standing: Sequence[Finding]) -> str:
+def _tally(assessment: Assessment, standing: Sequence[Finding]) -> str:
     if not assessment.advice:
         return "No checks have been run on its facts."
-    sentences = _opening(standing)
+    sentences = []
     checks = [finding for finding in assessment.advice.findings if finding.severity is not Severity.NOT_APPLICABLE]
     kept = [finding for finding in checks if not assessment.dismissed(finding)]
     outcomes = (
@@ -174,7 +174,7 @@ def _detail(assessment: Assessment, standing: Sequence[Finding]) -> str:
 def _downtime(plan: Plan, unplanned: Sequence[Finding]) -> str:
     if not plan.all_stages:
         return (
-            "The plan changes no setting. Any downtime depends on how the actions are carried out."
+            "The plan changes no setting. The other actions may need downtime of their own."
             if unplanned
             else "None, as no change is planned."
         )
@@ -193,7 +193,7 @@ def _stops(plan: Plan) -> str:
         return f"The plan needs {listed(stops)}. Clients are disconnected meanwhile, so agree a maintenance window."
     if plan.pooler and not plan.pooler.existing:
         return "PostgreSQL keeps running. Applications reconnect once, when they move to the pooler."
-    return "None for the plan: its changes take effect while the server runs."
+    return "None: the changes take effect while the server runs."
 
 
 def _unchecked(assessment: Assessment, standing: Sequence[Finding]) -> tuple[str, ...]:
@@ -205,17 +205,17 @@ def _unchecked(assessment: Assessment, standing: Sequence[Finding]) -> tuple[str
         gaps.append("Only the host was read, and not PostgreSQL itself.")
     elif assessment.collected.text("host.access") == "none":
         but = ", except for its RAM and CPUs" if assessment.collected.known("host.memory.total") else ""
-        gaps.append(f"The machine under the server could not be read{but}.")
+        gaps.append(f"The host could not be read{but}.")
     unknown = [finding for finding in standing if finding.severity is Severity.UNKNOWN]
     if len(unknown) > _MAX_UNKNOWN_TITLES:
-        topics = "; ".join(finding.topic or finding.title for finding in unknown)
-        gaps.append(f"{len(unknown)} checks lacked the facts that they need: {topics}.")
+        topics = listed(dict.fromkeys(_SUBJECTS.get(each.code, "the workload") for each in unknown))
+        gaps.append(f"{len(unknown)} checks on {topics} could not be made, and do not count as passed.")
     else:
         gaps += [sentence(finding.title) for finding in unknown]
     if inspected and not assessment.observation:
-        gaps.append("The workload was not watched over time, so its peaks may be higher than those used here.")
+        gaps.append("The workload was not observed over time, so its peaks may be higher than those used here.")
     elif assessment.facts.flag("workload.idle"):
-        gaps.append("The server was idle while it was watched, so its peak load was not seen.")
+        gaps.append("The server was idle while it was observed, so its peak load was not seen.")
     elif (seconds := assessment.facts.number("workload.observed_seconds")) and seconds < _LONG_WATCH:
-        gaps.append(f"The workload was watched for {human_duration(seconds)}, so a peak at another time was not seen.")
+        gaps.append(f"The workload was observed for {human_duration(seconds)}, so a peak at another time was not seen.")
     return tuple(gaps)

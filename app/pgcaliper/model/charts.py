@@ -40,6 +40,10 @@ class LineChart(Struct, frozen=True, tag=True):
     spans: tuple[Span, ...] = ()
     x_sizes: bool = False
     """The horizontal values are sizes in bytes, and their axis is logarithmic."""
+    x_times: bool = False
+    """The horizontal values are seconds since the epoch, and their axis shows the time of day in UTC."""
+    stacked: bool = False
+    """The lines are parts of a whole, with the same horizontal values."""
 
 
 class Bar(Struct, frozen=True):

@@ -15,6 +15,8 @@ from pgcaliper.model.writers import WrittenInterval
 MAX_SAMPLE_VALUES = 60_000_000
 """In all the columns of one observation. The longest recording fits with every series that is not one pool's."""
 
+HOST_NOT_READ = "The host cannot be read, so CPU, memory, page tables, swap and disks are not shown."
+
 
 class RawSample(Struct, frozen=True):
     """What was read at one moment, before anything is made of it. A live observer and a recording both give these."""

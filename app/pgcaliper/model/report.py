@@ -13,15 +13,17 @@ class Section(StrEnum):
     """In the order printed. A section with nothing to say is left out even when it is chosen."""
 
     SUMMARY = "summary"
+    EVIDENCE = "evidence"
     PLAN = "plan"
     SCOPE = "scope"
-    SERVER = "server"
+    NOTES = "notes"
+    BEFORE_AFTER = "before-after"
     FINDINGS = "findings"
+    RUNBOOK = "runbook"
     MEASUREMENTS = "measurements"
     HEADROOM = "headroom"
     LAB = "lab"
-    BEFORE_AFTER = "before-after"
-    RUNBOOK = "runbook"
+    SERVER = "server"
     OTHER_CHECKS = "other-checks"
     SETTINGS = "settings"
     COMMANDS = "commands"
@@ -33,14 +35,16 @@ class Section(StrEnum):
 
     @property
     def is_appendix(self) -> bool:
-        return self in (Section.OTHER_CHECKS, Section.SETTINGS, Section.COMMANDS, Section.SOURCES)
+        return self not in (Section.SUMMARY, Section.EVIDENCE, Section.PLAN, Section.SCOPE)
 
 
 _HEADINGS = {
     Section.SUMMARY: "Summary",
     Section.PLAN: "Action plan",
-    Section.SCOPE: "Scope and method",
-    Section.SERVER: "The server",
+    Section.EVIDENCE: "Evidence",
+    Section.SCOPE: "Checks and scope",
+    Section.NOTES: "Consultant's notes",
+    Section.SERVER: "Server details",
     Section.FINDINGS: "Findings",
     Section.MEASUREMENTS: "Measurements",
     Section.HEADROOM: "Headroom and scenarios",
@@ -67,4 +71,6 @@ class ReportOptions(Struct, frozen=True, kw_only=True):
     paper: Paper = "a4"
     sections: frozenset[Section] = frozenset(Section)
     redact: bool = False
+    brief: bool = False
+    """Leaves out the appendices."""
     branding: Branding = Branding()

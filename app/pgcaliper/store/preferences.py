@@ -17,7 +17,7 @@ from pgcaliper.store.atomic import write_atomically
 Appearance = Literal["system", "light", "dark"]
 
 MAX_RECENT_FILES = 12
-_FIRST_SECTIONS = frozenset(Section) - {Section.HEADROOM}
+_FIRST_SECTIONS = frozenset(Section) - {Section.HEADROOM, Section.EVIDENCE, Section.NOTES}
 """What the first release offered, without recording it."""
 
 

@@ -57,9 +57,9 @@ def examine(sizing: Sizing) -> Finding:
         title=_title(sizing, diagnosis, profile),
         seen=sentences(*(_cause(each, sizing, profile) for each in causes), _shares(profile), _queue(causes, profile)),
         action=sentences(
-            _memory_is_not_the_problem(causes, profile),
             first,
             *(f"Then, for {words.cause_name(causes[1], profile)}: {step[0].lower()}{step[1:]}" for step in second),
+            _memory_is_not_the_problem(causes, profile),
         ),
     )
 
@@ -120,7 +120,9 @@ def _cause(cause: Bottleneck, sizing: Sizing, profile: LoadProfile) -> str:
         holder = f"{capital(most.client.label)} held {most.count:,} of them." if most else ""
         return sentences(f"All connections that max_connections = {limit:,} allows were in use.", holder)
     if not (wait_class := cause.wait_class):
-        return ""
+        pool = max(profile.pools, key=lambda each: each.demand, default=None)
+        busiest = f" The busiest pool is {pool.name.label}." if pool else ""
+        return f"Clients wait at the pooler for a free server connection.{busiest}"
     client = max(profile.clients, key=lambda each: each.shares.get(wait_class, 0), default=None)
     whole = sum(each.shares.get(wait_class, 0) for each in profile.clients)
     part = client.shares.get(wait_class, 0) / max(whole, profile.share(wait_class)) if client else 0
@@ -147,7 +149,7 @@ def _shares(profile: LoadProfile) -> str:
         for each, share in named
         if share.value >= SMALLEST_NAMED
     ]
-    return f"With {_active_sessions(profile)} on average, database time divides into {listed(parts)}." if parts else ""
+    return f"With {_active_sessions(profile)} on average, database time went to {listed(parts)}." if parts else ""
 
 
 def _queue(causes: list[Bottleneck], profile: LoadProfile) -> str:

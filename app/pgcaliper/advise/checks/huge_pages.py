@@ -73,7 +73,11 @@ def propose(sizing: Sizing) -> list[Change]:
     changes = sizing.setting("huge_pages", mode, CODE, reasons[mode]) if mode in reasons else []
     if planned.pool_pages != now.pool_pages:
         grows = planned.pool_pages > now.pool_pages
-        reason = "A pool for the whole shared segment." if grows else "Gives idle huge pages back to the OS cache."
+        reason = (
+            "Reserves huge pages for all of PostgreSQL's shared memory."
+            if grows
+            else "Gives idle huge pages back to the OS cache."
+        )
         arithmetic = " ".join(_count(sizing)) if planned.huge_pages else ""
         changes += sysctl(
             "vm.nr_hugepages", sizing.ledger.page_pool.total, planned.pool_pages, CODE, reason, arithmetic

@@ -46,8 +46,9 @@ _WHY = {
     Basis.ANALYTICS: "Large scans pass through a small ring of buffers and rely on the OS cache, so memory does more "
     "for analytics there and in work_mem than in shared_buffers.",
     Basis.LAB: "The lab's result on this hardware and workload outweighs the rule of thumb.",
-    Basis.FORECAST: "The size comes from the forecast of this workload's cache misses, not from a share of memory.",
-    Basis.BEYOND_MEASURED_RANGE: "The forecast shows cache misses still falling at the end of its measured range.",
+    Basis.FORECAST: "The size follows from a forecast of this workload's cache misses.",
+    Basis.BEYOND_MEASURED_RANGE: "The data in use does not fit in today's cache. Cache misses "
+    "still fall at the end of the forecast's measured range.",
     Basis.DOUBLE_CACHING: "The buffers and the OS cache hold the same pages, and neither holds enough. Smaller buffers "
     "let the OS cache hold what now comes from the disk.",
 }

@@ -116,7 +116,7 @@ def effect_without_curve(sizing: Sizing) -> Effect:
     if share is None:
         return Effect("The size is a rule of thumb, so the gain was not estimated.")
     estimate = Estimate(Quantity.TIME, 1 - share / 2, 1 - share, 1)
-    return Effect(f"Database time falls by between nothing and {percent(share)}, its share in reads.", (estimate,))
+    return Effect(f"Database time falls by at most {percent(share)}, the share that is spent on reads.", (estimate,))
 
 
 def _most_to_gain(curve: CacheCurve, largest: int) -> tuple[float, str]:

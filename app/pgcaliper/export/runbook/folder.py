@@ -15,6 +15,7 @@ from pgcaliper.model.snapshot import Identity
 from pgcaliper.model.units import listed
 
 RUNBOOK = "RUNBOOK.md"
+NOTHING_TO_RUN = f"-- Nothing to run here; see {RUNBOOK}.\n"
 _ALWAYS = ("apply.sql", "verify.sql", "rollback.sql")
 _COMMENTS = {"sql": "--", "sh": "#", "yaml": "#", "ini": "#"}
 _NEEDS = {
@@ -44,11 +45,19 @@ def fleet_files(fleet: Fleet) -> dict[str, str]:
     if len(parts) == 1:
         return next(iter(parts.values()))
     index, files = ["# Change plan", "These plans do not depend on each other."], {}
-    for number, (places, own) in enumerate(sorted(parts.items()), 1):
-        folder = f"{number}-{slug(names[places[0]], places[0])}/"
+    for places, folder in plan_folders(fleet).items():
         index.append(f"- {_escaped(listed([names[place] for place in places]))}: `{folder}{RUNBOOK}`")
-        files |= {folder + name: text for name, text in own.items()}
+        files |= {folder + name: text for name, text in parts[places].items()}
     return {RUNBOOK: "\n\n".join(index) + "\n"} | files
+
+
+def plan_folders(fleet: Fleet) -> dict[tuple[int, ...], str]:
+    """For each cluster and each other server, by their places."""
+    groups = sorted([*(cluster.servers for cluster in fleet.clusters), *((place,) for place in fleet.loners)])
+    return {
+        places: f"{number}-{slug(fleet.names[places[0]], places[0])}/" if len(groups) > 1 else ""
+        for number, places in enumerate(groups, 1)
+    }
 
 
 def _files(plan: Plan, runbook: Runbook, offers_fragment: bool) -> dict[str, str]:
@@ -57,7 +66,7 @@ def _files(plan: Plan, runbook: Runbook, offers_fragment: bool) -> dict[str, str
 
     groups: dict[str, list[tuple[Stage, RunbookStage]]] = {"": []}
     for number, (stage, written) in enumerate(stages, 1):
-        groups.setdefault(_folder(number, stage), []).append((stage, written))
+        groups.setdefault(stage_folder(number, stage), []).append((stage, written))
     for folder, members in groups.items():
         steps = [step for _, written in members for step in (*written.apply, *written.verify)]
         steps += [step for _, written in reversed(members) for step in written.roll_back]
@@ -71,10 +80,10 @@ def _files(plan: Plan, runbook: Runbook, offers_fragment: bool) -> dict[str, str
         for name in scripts.keys() & {"apply.sql", "rollback.sql"}:
             scripts[name] = _caution([stage for stage, _ in members]) + scripts[name]
         files |= {folder + name: text for name, text in scripts.items()}
-    return dict.fromkeys(_ALWAYS, f"-- Nothing to run here; see {RUNBOOK}.\n") | files
+    return dict.fromkeys(_ALWAYS, NOTHING_TO_RUN) | files
 
 
-def _folder(number: int, stage: Stage) -> str:
+def stage_folder(number: int, stage: Stage) -> str:
     return "" if stage.independent else f"{number}-{stage.name}/"
 
 
@@ -118,7 +127,7 @@ def _markdown(plan: Plan, runbook: Runbook) -> Iterator[str]:
             yield "\n".join(["| Setting | Now | Planned | Why |", "|---|---|---|---|", *rows])
         for heading, steps in ("Apply", written.apply), ("Verify", written.verify), ("Roll back", written.roll_back):
             yield f"### {heading}"
-            yield from _steps(steps, _folder(number, stage))
+            yield from _steps(steps, stage_folder(number, stage))
 
 
 def _steps(steps: Sequence[Step], folder: str) -> Iterator[str]:

@@ -1,8 +1,8 @@
-"""The record behind the report: the other checks, the settings and the sources."""
+"""The record behind the report: the consultant's notes, the other checks, the settings and the sources."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pgcaliper.export.document import Block, Column, Heading, Paragraph, Table
+from pgcaliper.export.document import Block, Column, Heading, Paragraph, Table, paragraphs
 from pgcaliper.export.prose import capitalised, sentence
 from pgcaliper.export.sections.findings import reported
 from pgcaliper.model.assessment import Assessment
@@ -10,6 +10,12 @@ from pgcaliper.model.facts import Facts, Origin
 from pgcaliper.model.findings import Finding, Severity
 
 _UNCHANGED_SOURCES = {"default", "override", "client", "session"}
+
+
+def notes(assessment: Assessment) -> Iterator[Block]:
+    for heading, text in ("Summary", assessment.summary), ("Notes", assessment.notes):
+        yield Heading(heading, listed=False)
+        yield from paragraphs(text)
 
 
 def other_checks(assessment: Assessment) -> Iterator[Block]:
@@ -21,12 +27,12 @@ def other_checks(assessment: Assessment) -> Iterator[Block]:
         return [finding for finding in rest if finding.severity is severity and finding not in dismissed]
 
     unknown = having(Severity.UNKNOWN)
-    reasons = [_joined(each.seen, each.action) for each in unknown]
+    reasons = [each.seen for each in unknown]
     blind = _grouped(
         (_topic(each), reason if reason and reasons.count(reason) > 1 else _joined(each.title, reason))
         for each, reason in zip(unknown, reasons, strict=True)
     )
-    yield from _checks("Could not be checked", "What is missing, and how to find out", blind)
+    yield from _checks("Could not be checked", "What is missing", blind)
     yield from _checks(
         "Dismissed by the consultant",
         "Finding, and the reason for dismissing it",
@@ -48,8 +54,14 @@ def settings(assessment: Assessment) -> Iterator[Block]:
         if fact.value is not None and (set_by := _set_by(facts, name))
     )
     if rows:
-        yield Paragraph("Of the settings that bear on this report, these are set explicitly.", introduces=True)
-        yield Table((Column("Setting", 37, "name"), Column("Value", 40), Column("Set by", 23)), rows)
+        columns = Column("Setting", 37, "name"), Column("Value", 40), Column("Set by", 23)
+        opening = "Of the settings that bear on this report, these are set explicitly"
+        if len({set_by for *_, set_by in rows}) == 1:
+            yield Paragraph(f"{opening} ({rows[0][2]}).", introduces=True)
+            yield Table(columns[:2], tuple(row[:2] for row in rows))
+        else:
+            yield Paragraph(f"{opening}.", introduces=True)
+            yield Table(columns, rows)
 
 
 def sources(assessment: Assessment) -> Iterator[Block]:
@@ -73,7 +85,7 @@ def _grouped(rows: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     names: dict[str, list[str]] = {}
     for name, reason in rows:
         names.setdefault(reason, []).append(name)
-    return [("\n".join(each), reason) for reason, each in names.items()]
+    return [("; ".join(each), reason) for reason, each in names.items()]
 
 
 def _topic(finding: Finding) -> str:

@@ -36,7 +36,6 @@ def findings_since(difference: Difference) -> str:
 
 
 def before_and_after(assessment: Assessment) -> Iterator[Block]:
-    """The whole comparison, for a report that does not open with it."""
     if difference := assessment.since_baseline:
         yield from what_was_delivered(difference)
         yield Paragraph(findings_since(difference))

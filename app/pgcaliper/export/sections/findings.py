@@ -9,6 +9,7 @@ from pgcaliper.export.figures import budget_chart, page_table_chart
 from pgcaliper.export.finding_tables import finding_tables
 from pgcaliper.export.prose import capitalised, sentence
 from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.charts import StackedBars
 from pgcaliper.model.findings import CheckCode, Decision, Finding, Severity
 from pgcaliper.model.plan import Budget, Budgets, PageTableModel
 from pgcaliper.model.units import human_size, listed
@@ -51,15 +52,14 @@ def findings(assessment: Assessment) -> Iterator[Block]:
         if finding.chart:
             yield Charts((finding.chart,), finding.chart_caption)
         for title, table in finding_tables(assessment, finding.code).items():
-            yield Paragraph("", title, introduces=True)
-            yield table
+            yield replace(table, title=title)
         if page_tables and finding.code == illustrated:
             yield _page_tables(page_tables)
         if budgets and finding.code == CheckCode.MEMORY_BUDGET:
             yield from _budget(budgets, caches_files)
     if budgets and all(finding.code != CheckCode.MEMORY_BUDGET for finding in written):
         yield Heading("Where the memory goes")
-        yield Paragraph(_fit(budgets, caches_files), introduces=True)
+        yield Paragraph(memory_fit(budgets, caches_files), introduces=True)
         yield from _budget(budgets, caches_files)
 
 
@@ -75,7 +75,7 @@ def finding_details(finding: Finding, decision: Decision | None, *, own: bool) -
     parts = (
         Detail("Observed", (finding.seen,)),
         Detail("Why it matters", (finding.meaning,)),
-        Detail("What to do", (finding.action,), "key" if pressing else "text"),
+        Detail("What to do", (finding.for_client,), "key" if pressing else "text"),
         Detail("Consultant", (decision_text(decision) if decision else "",), "key"),
         Detail("Confirm first", finding.checklist, "checklist"),
         Detail("Arithmetic", finding.arithmetic if pressing else (), "working"),
@@ -94,7 +94,7 @@ def _page_tables(model: PageTableModel) -> Charts:
     )
 
 
-def _fit(budgets: Budgets, caches_files: bool) -> str:
+def memory_fit(budgets: Budgets, caches_files: bool) -> str:
     now, planned = budgets.now, budgets.planned
     text = f"At its expected peak the server needs {human_size(now.needed)} of the {human_size(now.memory)} it may use"
     use = "for the operating system's cache" if caches_files else "spare"
@@ -102,17 +102,20 @@ def _fit(budgets: Budgets, caches_files: bool) -> str:
     return text if planned == now else f"{text} With the plan it needs {human_size(planned.needed)}."
 
 
-def _budget(budgets: Budgets, caches_files: bool) -> Iterator[Block]:
+def memory_chart(budgets: Budgets, caches_files: bool) -> StackedBars:
     chart = budget_chart(budgets)
     if not caches_files:
         chart = replace(chart, parts=(*chart.parts[:-1], "Spare"))
+    return replace(chart, bars=chart.bars[:1]) if budgets.now == budgets.planned else chart
+
+
+def _budget(budgets: Budgets, caches_files: bool) -> Iterator[Block]:
     cases = {"Now": budgets.now, "Planned": budgets.planned}
     worst = {"Now, all busy": budgets.now_worst, "Planned, all busy": budgets.planned_worst}
     if budgets.now == budgets.planned:
-        chart = replace(chart, bars=chart.bars[:1])
         del cases["Planned"], worst["Planned, all busy"]
     cases |= worst
-    yield Charts((chart,))
+    yield Charts((memory_chart(budgets, caches_files),))
     rows = [
         (part, *(_size(budget.parts[part]) for budget in cases.values()))
         for part in budgets.now.parts

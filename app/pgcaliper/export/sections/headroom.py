@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pgcaliper.export import headroom
-from pgcaliper.export.document import Block, Charts, Heading, Paragraph, details
+from pgcaliper.export.document import Block, Heading, Paragraph, details
 from pgcaliper.model.assessment import Assessment
 
 
@@ -18,7 +18,6 @@ def headroom_and_scenarios(assessment: Assessment) -> Iterator[Block]:
             introduces=True,
         )
         if (table := headroom.headroom_table(today, planned, for_client=True)).rows:
-            yield Charts((headroom.headroom_chart(today, planned),))
             yield table
         if unseen := headroom.not_seen(today):
             yield Paragraph(unseen)

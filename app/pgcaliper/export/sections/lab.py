@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from pgcaliper.export.document import Block, Charts, Heading, Paragraph, details
 from pgcaliper.export.figures import experiment_charts
 from pgcaliper.export.lab_tables import lab_tables
 from pgcaliper.export.prose import capitalised, sentence
 from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.charts import StackedBars
 from pgcaliper.model.experiments import EXPERIMENT_TITLES, Experiment
 from pgcaliper.model.units import counted, human_number
 
@@ -47,11 +50,14 @@ def _experiment(experiment: Experiment) -> Iterator[Block]:
         ("Limits", " ".join(experiment.limits or _fit_to_print(experiment))),
     )  # fmt: skip
     for title, table in lab_tables(experiment).items():
-        yield Paragraph("", title, introduces=True)
-        yield table
+        yield replace(table, title=title)
     charts = experiment_charts(experiment)
     # The chart of single rounds comes last, and is only wanted when there is no conclusion to draw.
-    yield from (Charts((chart,)) for chart in charts[:-1] or charts)
+    wanted = charts[:-1] or charts
+    # With two configurations, a chart of throughput would only repeat the table's one comparison.
+    if len(experiment.configurations) <= 2 and len(charts) > 1:
+        wanted = tuple(chart for chart in wanted if isinstance(chart, StackedBars))
+    yield from (Charts((chart,)) for chart in wanted)
 
 
 def _fit_to_print(experiment: Experiment) -> list[str]:

@@ -1,22 +1,23 @@
 """The real workload as it was watched, the logs, and the probes."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import islice
 
 from pgcaliper.export.diagnosis_tables import TIMELINE, timeline_table
 from pgcaliper.export.document import Block, Charts, Column, Heading, Paragraph, Table
-from pgcaliper.export.figures import MAX_POINTS, client_curve_chart, panel_chart
+from pgcaliper.export.figures import MAX_POINTS, client_curve_chart, marked, panel_chart, sessions_chart
 from pgcaliper.export.log_tables import log_table
 from pgcaliper.export.prose import capitalised, day_and_time
 from pgcaliper.export.sections.findings import reported
 from pgcaliper.export.sections.server import known_terms, readings
 from pgcaliper.model.assessment import Assessment
-from pgcaliper.model.facts import Facts, Origin
+from pgcaliper.model.facts import Origin
 from pgcaliper.model.findings import CheckCode
-from pgcaliper.model.observation import Observation, TimeRange
+from pgcaliper.model.observation import HOST_NOT_READ, Observation
 from pgcaliper.model.panels import MAIN_PANELS, OTHER_PANELS, POOLER_PANELS
 from pgcaliper.model.probes import ProbeResult
-from pgcaliper.model.units import counted, human_duration, human_number, listed, span_of_time
+from pgcaliper.model.units import counted, human_duration, human_number, listed
 from pgcaliper.model.vocabulary import Group
 
 _MAX_PANELS = 10
@@ -25,7 +26,7 @@ _MAX_MARKERS = 20
 
 def measurements(assessment: Assessment) -> Iterator[Block]:
     if assessment.observation and assessment.observation.times:
-        yield from _workload(assessment.observation, assessment.time_range, assessment.facts)
+        yield from _workload(assessment, assessment.observation)
     bottleneck_is_written_out = any(each.code == CheckCode.BOTTLENECK for each in reported(assessment))
     if not bottleneck_is_written_out and (messages := log_table(assessment.facts.logs)).rows:
         yield Heading("The logs")
@@ -37,43 +38,41 @@ def measurements(assessment: Assessment) -> Iterator[Block]:
         yield from _probes(assessment.probes)
 
 
-def advised_on(time_range: TimeRange | None) -> str:
-    if not time_range:
-        return "The advice rests on all of it."
-    when = span_of_time(time_range.start, time_range.end)
-    if time_range.chosen:
-        return f"The advice rests on the part {when}, which the consultant chose."
-    return f"The advice rests on its peak period, {when}, and on the peaks of the whole period."
-
-
-def _workload(observation: Observation, time_range: TimeRange | None, facts: Facts) -> Iterator[Block]:
-    start = observation.times[0]
+def _workload(assessment: Assessment, observation: Observation) -> Iterator[Block]:
+    time_range, facts = assessment.time_range, assessment.facts
     yield Heading("The real workload")
     yield Paragraph(
         f"The server's own traffic was sampled {counted(len(observation.times), 'time')} over "
-        f"{human_duration(observation.seconds)}, from {day_and_time(observation.started_at)}. {advised_on(time_range)}",
+        f"{human_duration(observation.seconds)}, from {day_and_time(observation.started_at)}.",
         introduces=True,
     )
     if terms := [each for each in known_terms(facts, Group.WORKLOAD) if each.key != "workload.observed_seconds"]:
         yield readings(facts, terms, Origin.MEASURED)
+    if sessions := sessions_chart(assessment):
+        yield Charts((sessions,))
     # A panel in which nothing happened takes room and says nothing.
-    panels = (*MAIN_PANELS, *POOLER_PANELS[:3], *OTHER_PANELS)
+    panels = (*MAIN_PANELS[1:], *POOLER_PANELS[:3], *OTHER_PANELS)
     lively = (panel for panel in panels if any(any(observation.series.get(name, ())) for name in panel.series))
     charts = tuple(islice(filter(None, (panel_chart(observation, panel, time_range) for panel in lively)), _MAX_PANELS))
     if charts:
         thinned = len(observation.times) > MAX_POINTS
         yield Charts(charts, "Each point is the highest sample of its interval." if thinned else "")
-    if markers := observation.markers:
+    if markers := marked(observation):
         yield Table(
-            (Column("Mark", 8), Column("After", 17), Column("What happened", 75)),
+            (Column("Mark", 8), Column("When (UTC)", 22), Column("What happened", 70)),
             tuple(
-                (str(number), human_duration(marker.time - start), ("Gap: " if marker.gap else "") + marker.text)
+                (str(number), _clock(marker.time), ("Gap: " if marker.gap else "") + marker.text)
                 for number, marker in enumerate(markers[:_MAX_MARKERS], 1)
             ),
         )
         if len(markers) > _MAX_MARKERS:
             yield Paragraph(f"The assessment holds {counted(len(markers) - _MAX_MARKERS, 'later mark')}.", quiet=True)
-    yield from (Paragraph(note, quiet=True) for note in observation.notes)
+    # The scope says that already.
+    yield from (Paragraph(note, quiet=True) for note in observation.notes if not note.startswith(HOST_NOT_READ))
+
+
+def _clock(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}"
 
 
 def _probes(probes: Sequence[ProbeResult]) -> Iterator[Block]:

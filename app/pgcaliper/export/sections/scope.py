@@ -1,45 +1,43 @@
 """What was looked at, and how."""
 
-from collections.abc import Iterator
-
-from pgcaliper.export.document import Block, details
+from pgcaliper.export.document import Details, details
 from pgcaliper.export.prose import day_and_time, sentence, shown
-from pgcaliper.export.sections.measurements import advised_on
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.facts import Facts, Origin
 from pgcaliper.model.history import PROMETHEUS
+from pgcaliper.model.observation import TimeRange
 from pgcaliper.model.units import counted, human_duration, listed, span_of_time
 from pgcaliper.model.vocabulary import Group, term
 
+COVERED = (
+    "Memory, shared_buffers, huge pages, connections, storage and the cost of the kernel's CPU mitigations. "
+    "Queries, indexes and vacuum were not reviewed."
+)
 _ROUTES = {
-    "local": "Read directly, once it was shown to run this server.",
-    "ssh": "Read over SSH, once it was shown to run this server.",
+    "local": "Read directly, on the server's own machine.",
+    "ssh": "Read over SSH.",
     "sql": "Read through the database connection, with PostgreSQL's own functions for reading files.",
     "capture": "Read from a capture of its system files.",
     "history": "Known from its monitoring history only.",
-    "none": "Not read.",
 }
 _PRIVILEGES = {"superuser": "a superuser", "pg_monitor": "a member of pg_monitor", "plain": "an unprivileged role"}
 _CONSTRAINTS = {"no_pooler": "a connection pooler", "no_huge_pages": "huge pages", "no_restart": "a restart"}
 
 
-def scope(assessment: Assessment) -> Iterator[Block]:
+def method(assessment: Assessment) -> Details:
     pins = [f"{name} at {value}" for name, value in assessment.pins.items()]
-    yield details(
-        (
-            "Covered",
-            "Memory, shared_buffers, huge pages, connections, storage and the cost of the kernel's CPU mitigations. "
-            "Queries, indexes and vacuum were not reviewed.",
-        ),
+    return details(
+        ("Covered", COVERED),
         ("Database", _database(assessment)),
         ("Host", _host(assessment)),
         ("Workload", _workload(assessment)),
         ("Logs", _logs(assessment)),
-        ("Load", _load(assessment)),
-        ("Entered", _entered(assessment)),
+        ("Test load", _load(assessment)),
+        ("Supplied", _entered(assessment)),
         ("Assumed", _assumed(assessment.facts)),
         ("Unknown", _unresolved(assessment.facts)),
         ("Constraints", _constraints(assessment.facts)),
+        ("Overridden", _overridden(assessment)),
         ("Fixed values", f"The consultant fixed {listed(pins)}, and the plan is built around that." if pins else ""),
     )
 
@@ -52,6 +50,8 @@ def _database(assessment: Assessment) -> str:
         return "PostgreSQL itself was not inspected."
     if not collected.known("server.privileges") and collected["server.version"].source.endswith(PROMETHEUS):
         return "Not inspected. Its statistics, and the settings that are numbers or switches, are from Prometheus."
+    if sent := assessment.facts.text("server.from_text"):
+        return f"No server was contacted. The figures come from text that was sent: {sent}."
     role = assessment.identity.role
     who = ", ".join(filter(None, (role, _PRIVILEGES.get(collected.text("server.privileges") or ""))))
     when = day_and_time(assessment.snapshot.taken_at if assessment.snapshot else assessment.created_at)
@@ -59,22 +59,33 @@ def _database(assessment: Assessment) -> str:
 
 
 def _host(assessment: Assessment) -> str:
-    route = assessment.collected.text("host.access") or ""
-    why = assessment.snapshot.host_note if assessment.snapshot and route == "none" else ""
-    return f"{_ROUTES.get(route, '')} {sentence(why)}".strip()
+    if assessment.facts.text("server.from_text"):
+        return ""
+    if assessment.facts.platform.managed:
+        return "A managed service does not show its host."
+    return _ROUTES.get(assessment.collected.text("host.access") or "", "")
+
+
+def _advised_on(time_range: TimeRange | None) -> str:
+    if not time_range:
+        return "The advice rests on all of it."
+    when = span_of_time(time_range.start, time_range.end)
+    if time_range.chosen:
+        return f"The advice rests on the part {when}, which the consultant chose."
+    return f"The advice rests on its peak period, {when}, and on the peaks of the whole period."
 
 
 def _workload(assessment: Assessment) -> str:
     observation = assessment.observation
     if observation and observation.times:
-        how, length = "Recorded" if observation.recorded else "Watched", human_duration(observation.seconds)
+        how, length = "Recorded" if observation.recorded else "Observed", human_duration(observation.seconds)
         if observation.source:
             how = f"Sampled by {observation.source}, at intervals of {human_duration(observation.interval)},"
-        return f"{how} for {length} from {day_and_time(observation.started_at)}. {advised_on(assessment.time_range)}"
+        return f"{how} for {length} from {day_and_time(observation.started_at)}. {_advised_on(assessment.time_range)}"
     if assessment.collected.known("server.connections.total"):
         counted_for = assessment.facts.number("workload.counted_seconds")
         rates = f" Rates are means over the last {human_duration(counted_for)}." if counted_for else ""
-        return f"Not watched over time. The connection counts are those of one moment.{rates}"
+        return f"The connection counts are those of one moment.{rates}"
     return ""
 
 
@@ -92,8 +103,8 @@ def _load(assessment: Assessment) -> str:
     parts = []
     if assessment.probes:
         parts.append(f"{counted(len(assessment.probes), 'short probe')} put synthetic load on the server.")
-    elif assessment.collected.known("server.version"):
-        parts.append("No probe was completed on the server." if assessment.skipped_probes else "No probes were run.")
+    elif assessment.was_connected:
+        parts.append("No probe was completed." if assessment.skipped_probes else "None was put on the server.")
     if assessment.experiments:
         parts.append(f"{counted(len(assessment.experiments), 'lab experiment')} ran on a separate, throwaway cluster.")
     return " ".join(parts)
@@ -120,6 +131,11 @@ def _values(facts: Facts, origin: Origin, *without: Group) -> str:
     terms = [term(key) for key, fact in facts.by_key.items() if fact.origin is origin]
     kept = [each for each in terms if each and each.group not in (Group.CONSTRAINTS, *without)]
     return " ".join(f"{each.label}: {sentence(shown(facts, each.key))}" for each in kept)
+
+
+def _overridden(assessment: Assessment) -> str:
+    topics = [each.topic or each.title for each in assessment.findings if assessment.overridden(each)]
+    return f"The consultant's own view is given on: {'; '.join(topics)}." if topics else ""
 
 
 def _constraints(facts: Facts) -> str:

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pgcaliper.export.document import Block, Column, Heading, KeyFigure, Paragraph, Readings, Table
+from pgcaliper.export.document import Block, Column, Heading, KeyFigure, Paragraph, Readings, Table, details
 from pgcaliper.export.prose import shown
+from pgcaliper.export.sections.scope import method
+from pgcaliper.export.summary import summarise
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.facts import Facts, Origin
 from pgcaliper.model.units import counted
@@ -23,6 +25,8 @@ _ORIGINS = {Origin.MEASURED: "were measured", Origin.ENTERED: "were entered by h
 
 def server(assessment: Assessment) -> Iterator[Block]:
     facts = assessment.facts
+    yield method(assessment)
+    yield details(("Not checked", " ".join(summarise(assessment).unchecked)))
     groups = {title: known_terms(facts, *members) for title, members in _GROUPS.items()}
     if not assessment.observation:
         groups["PostgreSQL and its clients"] += known_terms(facts, Group.WORKLOAD)

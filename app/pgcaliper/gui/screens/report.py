@@ -55,7 +55,7 @@ class Sheet(QFrame):
 
 class ReportScreen(Screen):
     title = "Report"
-    purpose = "Preview and save the report. Your branding is remembered."
+    purpose = "Preview and save the brief, or the full report. Your branding is remembered."
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)

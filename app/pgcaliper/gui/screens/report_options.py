@@ -1,4 +1,4 @@
-"""Branding and the choice of sections, which are remembered."""
+"""The report's length, its branding and its sections. The last two are remembered."""
 
 from pathlib import Path
 from typing import cast
@@ -12,7 +12,7 @@ from pgcaliper.export.pdf import read_logo
 from pgcaliper.gui.theme import SIZES
 from pgcaliper.gui.widgets.controls import Choice, button, check_box, line_edit
 from pgcaliper.gui.widgets.dialogs import choose_file
-from pgcaliper.gui.widgets.layout import STRETCH, column, field, grid, row, rule
+from pgcaliper.gui.widgets.layout import STRETCH, column, field, grid, panel, row, rule
 from pgcaliper.gui.widgets.text import label, paragraph
 from pgcaliper.gui.workspace import Workspace
 from pgcaliper.model.report import Branding, Paper, ReportOptions, Section
@@ -32,16 +32,21 @@ class ReportOptionsForm(QFrame):
         self._confidentiality = line_edit(text=branding.confidentiality)
         self._paper = Choice({"a4": "A4", "letter": "Letter"}, self._remember)
         self._paper.value = remembered.paper
+        lengths = {"brief": "Brief: a cover and up to four pages", "full": "Full report, with appendices"}
+        self._length = Choice(lengths, self._remember)
         self._logo_button, self._accent_button = button("", self._change_logo), button("Accent…", self._choose_accent)
         self._redact = check_box("Redact names and addresses", clicked=lambda _: self._remember())
         self._sections = {
             section: check_box(section.heading, section in remembered.sections, lambda _: self._remember())
             for section in Section
         }
+        appendices = grid([box for section, box in self._sections.items() if section.is_appendix], 2, "tight")
+        self._appendices = panel(column(label("Appendices", "caption"), appendices))
         for editor in self._author, self._firm, self._confidentiality:
             editor.textEdited.connect(self._remember)
         self.setLayout(
             column(
+                field("Length", self._length),
                 row((field("Client", self.client), 1), (field("Server", self.server), 1)),
                 grid([field("Author", self._author), field("Firm", self._firm)], 2),
                 row((field("Confidentiality line", self._confidentiality), 2), (field("Paper", self._paper), 1)),
@@ -50,17 +55,19 @@ class ReportOptionsForm(QFrame):
                 column(self._redact, paragraph("Hosts, databases and roles become pseudonyms.", "small"), gap=""),
                 rule(),
                 label("Sections", "caption"),
-                grid(self._sections.values(), 2, "tight"),
+                grid([box for section, box in self._sections.items() if not section.is_appendix], 2, "tight"),
+                self._appendices,
                 STRETCH,
             )
         )
-        self._show_branding()
+        self._show_choices()
 
     def options(self) -> ReportOptions:
         return ReportOptions(
             paper=cast(Paper, self._paper.value),
             sections=frozenset(section for section, box in self._sections.items() if box.isChecked()),
             redact=self._redact.isChecked(),
+            brief=self._length.value == "brief",
             branding=Branding(
                 logo=self._logo,
                 accent=self._accent,
@@ -71,11 +78,13 @@ class ReportOptionsForm(QFrame):
         )
 
     def _remember(self) -> None:
-        self._session.remember(replace(self._session.preferences, report=replace(self.options(), redact=False)))
-        self._show_branding()
+        remembered = replace(self.options(), redact=False, brief=False)
+        self._session.remember(replace(self._session.preferences, report=remembered))
+        self._show_choices()
         self.edited.emit()
 
-    def _show_branding(self) -> None:
+    def _show_choices(self) -> None:
+        self._appendices.setVisible(self._length.value == "full")
         swatch = QPixmap(SIZES["padding"], SIZES["padding"])
         swatch.fill(QColor(self._accent))
         self._accent_button.setIcon(QIcon(swatch))

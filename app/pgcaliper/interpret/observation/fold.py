@@ -26,7 +26,7 @@ from pgcaliper.interpret.overrides import own_working_memory
 from pgcaliper.interpret.pooler.series import PoolerSeries
 from pgcaliper.interpret.rows import decoded, lag
 from pgcaliper.model.facts import Facts
-from pgcaliper.model.observation import Marker, Observation, RawSample, Sample
+from pgcaliper.model.observation import HOST_NOT_READ, Marker, Observation, RawSample, Sample
 from pgcaliper.model.pages import PageHistory
 from pgcaliper.model.series import Series, declared, from_unit
 from pgcaliper.model.settings import BLOCK
@@ -202,6 +202,6 @@ class Fold:
         if now.server.sessions["hidden"]:
             self.note("The state of some sessions is hidden. It takes the pg_monitor role, and track_activities on.")
         if now.host.cpu is None:
-            self.note("The host cannot be read, so CPU, memory, page tables, swap and disks are not shown.")
+            self.note(HOST_NOT_READ)
         if now.server.counters.version < 100000:
             self.note("Before version 10, a wait for I/O counts as CPU.")

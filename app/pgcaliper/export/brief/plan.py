@@ -1,0 +1,111 @@
+"""The third page: the stages in order, each with its commands and its way back."""
+
+from collections.abc import Iterator, Sequence
+
+from pgcaliper.export.attachments import WrittenPlan, is_short, written_plans
+from pgcaliper.export.document import Block, Column, Commands, Files, Heading, Paragraph, Table, paragraphs
+from pgcaliper.export.prose import opening
+from pgcaliper.export.runbook.folder import RUNBOOK
+from pgcaliper.export.sections.plan import NEEDS, stage_changes, stage_title
+from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.fleet import Fleet
+from pgcaliper.model.plan import TRANSACTION_CHECKLIST, Disruption, Plan, Stage
+from pgcaliper.model.runbook import RunbookStage, Step
+from pgcaliper.model.units import counted, listed
+
+# For each number of cuts: how many stages are printed with their commands, and how many more get a line.
+_STAGES_IN_FULL = (6, 4, 3, 2, 1, 0)
+_STAGES_LISTED = (12, 12, 12, 10, 8, 6)
+_NOTES_LENGTH = 600
+_MOST_WARNINGS = 4
+_SETTING_FILES = ("apply.sql", "configure.sh", "parameters.txt", "postgresql.conf.fragment")
+_UNDOING_FILES = ("rollback.sql", "unconfigure.sh", "parameters-before.txt")
+_READ_THE_RUNBOOK = (
+    "Read the runbook before you start. It has every step and its verification, and names the scripts that check "
+    "the server before they change anything."
+)
+_IN_ORDER = "Take the stages in this order, and roll back in reverse."
+
+
+def plan(subject: Assessment | Fleet, cuts: int) -> Iterator[Block]:
+    plans = written_plans(subject)
+    warnings = [warning for each in plans for warning in each.plan.warnings]
+    yield from (Paragraph(warning, "Take note.") for warning in warnings[:_MOST_WARNINGS])
+    if len(warnings) > _MOST_WARNINGS:
+        yield Paragraph(f"The runbook has {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}.", quiet=True)
+    stages = [(each, number) for each in plans for number in range(len(each.plan.all_stages))]
+    if stages:
+        order = _IN_ORDER if any(len(each.plan.all_stages) > 1 for each in plans) else ""
+        yield Paragraph(f"Nothing here has been run. {order}".strip(), introduces=True)
+        in_full = _STAGES_IN_FULL[cuts]
+        for each, number in stages[:in_full]:
+            yield from _stage(each, number, cuts)
+        yield from _listing(stages[in_full:], _STAGES_LISTED[cuts], "The remaining stages" if in_full else "")
+        yield Files(_READ_THE_RUNBOOK, (RUNBOOK,))
+    if isinstance(subject, Assessment) and not cuts and 0 < len(subject.notes.strip()) <= _NOTES_LENGTH:
+        yield Heading("The consultant's notes", listed=False)
+        yield from paragraphs(subject.notes)
+
+
+def _title(written: WrittenPlan, number: int) -> str:
+    title = stage_title(written, number)
+    # A cluster's stages name their nodes already.
+    return f"{written.title}: {title}" if written.title and not written.is_cluster else title
+
+
+def _stage(written: WrittenPlan, number: int, cuts: int) -> Iterator[Block]:
+    stage, steps = written.plan.all_stages[number], written.runbook.stages[number]
+    yield Heading(_title(written, number), note=NEEDS[stage.disruption], listed=False)
+    yield from stage_changes(written.plan, stage)
+    apply, roll_back = _code(stage, steps.apply, _SETTING_FILES), _code(stage, steps.roll_back, _UNDOING_FILES)
+    if apply and roll_back:
+        yield Commands(apply, roll_back)
+    files = tuple(dict.fromkeys(step.file for step in (*steps.apply, *steps.roll_back) if step.file))
+    has_commands = bool(apply and roll_back)
+    needs_files = stage.pool_order or not has_commands
+    if how := _how(written.plan, stage, steps, has_commands=has_commands):
+        yield Files(how, files if needs_files else ())
+
+
+def _code(stage: Stage, steps: Sequence[Step], files: Sequence[str]) -> Step | None:
+    """The step that changes the settings, if it is short enough to print."""
+    if stage.name.endswith("pooler"):
+        return None
+    kernel = stage.name.endswith(("kernel", "pool"))
+    step = next((each for each in steps if each.code and (kernel or each.file.endswith(tuple(files)))), None)
+    return step if step and is_short(step.code) else None
+
+
+def _how(plan: Plan, stage: Stage, steps: RunbookStage, *, has_commands: bool) -> str:
+    """What has to happen besides the commands."""
+    if stage.pool_order:
+        alone = "Do not run these alone: the" if has_commands else "The"
+        return f"{alone} huge pages and the restart must follow the runbook's order, in both directions."
+    if plan.pooler and stage.name.endswith("pooler"):
+        if plan.pooler.existing:
+            return "To roll back, restore the earlier values and reload PgBouncer."
+        unconfirmed = any(TRANSACTION_CHECKLIST[0] in step.text for step in steps.apply)
+        first = "First confirm that the application keeps no session state; the runbook has the checklist. "
+        return f"{first if unconfirmed else ''}To roll back, point the applications at the server's own port again."
+    if not has_commands:
+        return "The runbook has the steps, and the way back."
+    if stage.name.endswith(("kernel", "pool")):
+        return "Run these as root. The runbook shows how to make the change survive a reboot."
+    return "Restart PostgreSQL afterwards, also after rolling back." if stage.disruption is Disruption.RESTART else ""
+
+
+def _listing(stages: Sequence[tuple[WrittenPlan, int]], most: int, heading: str) -> Iterator[Block]:
+    def row(written: WrittenPlan, number: int) -> tuple[str, ...]:
+        stage, pooler = written.plan.all_stages[number], written.plan.pooler
+        changes = [f"{each.label} {each.current or 'unknown'} → {each.proposed}" for each in stage.changes]
+        changes += [pooler.outline] if pooler and stage.name.endswith("pooler") else []
+        return _title(written, number), opening(listed(changes), 240), NEEDS[stage.disruption]
+
+    if not stages:
+        return
+    if heading:
+        yield Heading(heading, listed=False)
+    columns = Column("Stage", 38, "name"), Column("Changes", 44), Column("Downtime", 18)
+    yield Table(columns, tuple(row(*each) for each in stages[:most]))
+    if rest := len(stages[most:]):
+        yield Paragraph(f"The runbook has {counted(rest, 'more stage')}.", quiet=True)
