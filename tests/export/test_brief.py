@@ -123,6 +123,13 @@ def test_many_servers_fit_four_pages():
     brief_pages(fleet_of([*untuned_cluster(4).servers, *others]), "letter")
 
 
+def test_nodes_with_the_same_changes_have_them_printed_once():
+    text = render_markdown(untuned_cluster(1), BRIEF)
+    assert text.count("ALTER SYSTEM SET shared_buffers = '16GB';") == 1
+    assert "The same changes as under “Stage 3 on standby-0”." in text
+    assert "| PCID |" not in text
+
+
 def test_a_brief_on_several_servers_names_their_applications_and_pools(recorded):
     shop = recorded["demo-before"]
     pooler = ExistingPooler(source="console", pools=(Pool(name=PoolName("orders", "clerk"), mode="session", size=7),))

@@ -26,10 +26,12 @@ def allowing_for_unresolved(finding: Finding, server: Server, topic: str, rests_
         caveat = f"{_are_unknown(missing)}. Any figure given for that here is PostgreSQL's default, and may be wrong."
         return replace(with_caveats(finding, ("low", caveat)), asks_for=(*finding.asks_for, *missing))
     names = list(map(_name, missing))
+    # An unknown fact gives its cause, and then a step for the operator, which the client's report leaves out.
+    causes = (server.facts[key].source.partition(". ")[0].rstrip(".") for key in missing)
     return unknown_finding(
         CheckCode(finding.code),
         _are_unknown(missing) if topic in names else f"{topic} cannot be judged without {listed(names)}",
-        " ".join(f"{_are_unknown([key])}. {server.facts[key].source}" for key in missing),
+        " ".join(f"{_are_unknown([key])}. {cause}." for key, cause in zip(missing, causes, strict=True)),
         "Enter the limit, or the RAM if there is none." if missing == [_LIMIT] else "Enter the value that is in force.",
         *missing,
     )
@@ -39,7 +41,7 @@ def unresolved_warnings(server: Server) -> Iterator[str]:
     if missing := [key for key in _BOUND_EVERY_SIZE if server.facts.unresolved(key)]:
         yield f"{_are_unknown(missing)}, so no memory size is advised."
     elif missing := [f"settings.{name}" for name in _WORKING_MEMORY if server.unresolved(name)]:
-        yield f"{_are_unknown(missing)}, so the memory budget may be too low. Enter the value before applying the plan."
+        yield f"{_are_unknown(missing)}, so the memory budget may be too low. Check the value before applying the plan."
 
 
 def _name(key: str) -> str:

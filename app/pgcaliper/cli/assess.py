@@ -122,8 +122,6 @@ def assess(
         raise click.UsageError("--figure needs --baseline.")
     if between and not (sources or observe or history):
         raise click.UsageError("--between needs a recording in --from, --prometheus or --observe.")
-    if brief and not report:
-        raise click.UsageError("--brief needs --report.")
     if probe:
         require_consent_route("Running probes", yes=yes)
 

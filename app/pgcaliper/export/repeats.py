@@ -41,7 +41,7 @@ class Printed:
         self._sentences = {each.rstrip(".") for text in (*texts, *summaries) for each in _sentences(text)}
 
     def left_of(self, blocks: Iterable[Block]) -> list[Block]:
-        left = [_condensed(rest) for block in blocks if (rest := self._rest(block))]
+        left = [condensed(rest) for block in blocks if (rest := self._rest(block))]
         while left and isinstance(left[-1], Heading) and not left[-1].severity:
             left.pop()
         return [
@@ -103,7 +103,8 @@ def _is_empty(heading: Heading, following: Heading) -> bool:
     return heading.severity is None and (not heading.listed or (following.listed and not following.severity))
 
 
-def _condensed(block: Block) -> Block:
+def condensed(block: Block) -> Block:
+    """A table loses its blank columns, and becomes a sentence if its rows are all alike."""
     if not isinstance(block, Table) or block.to_fill_in:
         return block
     used = [index for index, cells in enumerate(zip(*block.rows, strict=True)) if not set(cells) <= set(_BLANK)]

@@ -38,8 +38,9 @@ def plan(subject: Assessment | Fleet, cuts: int) -> Iterator[Block]:
         order = _IN_ORDER if any(len(each.plan.all_stages) > 1 for each in plans) else ""
         yield Paragraph(f"Nothing here has been run. {order}".strip(), introduces=True)
         in_full = _STAGES_IN_FULL[cuts]
+        printed: dict[object, str] = {}
         for each, number in stages[:in_full]:
-            yield from _stage(each, number, cuts)
+            yield from _stage(each, number, printed)
         yield from _listing(stages[in_full:], _STAGES_LISTED[cuts], "The remaining stages" if in_full else "")
         yield Files(_READ_THE_RUNBOOK, (RUNBOOK,))
     if isinstance(subject, Assessment) and not cuts and 0 < len(subject.notes.strip()) <= _NOTES_LENGTH:
@@ -53,18 +54,21 @@ def _title(written: WrittenPlan, number: int) -> str:
     return f"{written.title}: {title}" if written.title and not written.is_cluster else title
 
 
-def _stage(written: WrittenPlan, number: int, cuts: int) -> Iterator[Block]:
-    stage, steps = written.plan.all_stages[number], written.runbook.stages[number]
-    yield Heading(_title(written, number), note=NEEDS[stage.disruption], listed=False)
-    yield from stage_changes(written.plan, stage)
+def _stage(written: WrittenPlan, number: int, printed: dict[object, str]) -> Iterator[Block]:
+    """`printed` has the title of the stage that first showed each set of changes, and gains this one's."""
+    stage, steps, title = written.plan.all_stages[number], written.runbook.stages[number], _title(written, number)
+    yield Heading(title, note=NEEDS[stage.disruption], listed=False)
+    changes = tuple(stage_changes(written.plan, stage))
     apply, roll_back = _code(stage, steps.apply, _SETTING_FILES), _code(stage, steps.roll_back, _UNDOING_FILES)
-    if apply and roll_back:
-        yield Commands(apply, roll_back)
+    commands = [Commands(apply, roll_back)] if apply and roll_back else []
+    first = printed.setdefault((changes, apply and apply.code, roll_back and roll_back.code), title)
+    if first == title or not changes:
+        yield from (*changes, *commands)
+    else:
+        yield Paragraph(f"The same changes as under “{first.partition(': ')[0]}”.")
     files = tuple(dict.fromkeys(step.file for step in (*steps.apply, *steps.roll_back) if step.file))
-    has_commands = bool(apply and roll_back)
-    needs_files = stage.pool_order or not has_commands
-    if how := _how(written.plan, stage, steps, has_commands=has_commands):
-        yield Files(how, files if needs_files else ())
+    if how := _how(written.plan, stage, steps, has_commands=bool(commands)):
+        yield Files(how, files if stage.pool_order or not commands else ())
 
 
 def _code(stage: Stage, steps: Sequence[Step], files: Sequence[str]) -> Step | None:

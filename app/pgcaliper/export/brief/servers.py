@@ -11,6 +11,7 @@ from pgcaliper.export.brief.evidence import load
 from pgcaliper.export.document import Block, Bullets, Column, Conclusion, Heading, Outcome, Paragraph, Table, details
 from pgcaliper.export.headroom import headroom
 from pgcaliper.export.prose import opening
+from pgcaliper.export.repeats import condensed
 from pgcaliper.export.sections import fleet as appendix
 from pgcaliper.export.sections.scope import COVERED
 from pgcaliper.export.summary import summarise
@@ -60,7 +61,7 @@ def evidence(fleet: Fleet, cuts: int) -> Iterator[Block]:
 
 
 def scope(fleet: Fleet, cuts: int) -> Iterator[Block]:
-    yield from _first_rows(fleet_tables.hosts_table(fleet), cuts)
+    yield from map(condensed, _first_rows(fleet_tables.hosts_table(fleet), cuts))
     yield Heading("Scope and method", listed=False)
     standbys = (
         " A standby's findings and plan are for the primary's load, which it would take after a failover, unless it "
