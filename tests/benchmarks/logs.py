@@ -1,6 +1,7 @@
 """What reading a gigabyte of log costs."""
 
 import gzip
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,8 +22,10 @@ def gigabyte_of_log():
             path = Path(folder, "server.log")
             with gzip.open(path, "wb", compresslevel=1) if suffix == "csv" else path.open("wb") as file:
                 file.writelines([data] * (GB // len(data) + 1))
+            before = os.times()
             took, peak = _assess(path)
-        yield Figure(f"1 GB of {_FORMATS[suffix]}: reading and advising", took, 60, " s")
+            cpu = sum(os.times()[2:4]) - sum(before[2:4])
+        yield Figure(f"1 GB of {_FORMATS[suffix]}: reading and advising", took, 60, " s", f"{cpu:.1f} s of CPU")
         yield Figure(f"1 GB of {_FORMATS[suffix]}: peak memory", peak, 300, " MB")
 
 

@@ -2,6 +2,9 @@
 
 import gzip
 
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+
 from tests.support.advice import finding
 from tests.support.logs import at
 
@@ -29,3 +32,24 @@ def test_log_lines_are_added_to_a_live_assessment_and_can_be_undone(user, server
     assert user.session.live_server
     user.session.undo()
     user.until(lambda: not user.assessment.logs)
+
+
+def test_a_manifest_a_table_and_a_log_dropped_together_make_one_assessment(user, tmp_path):
+    files = {
+        "values.yaml": b"primary:\n  resources:\n    limits:\n      memory: 2Gi\n",
+        "ticket.md": b"| Setting | Value |\n| **shared_buffers** | 1GB |\n| max_connections | 1.500 |\n",
+        "server.log.gz": gzip.compress(at("01:00:00", REFUSED).encode()),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(tmp_path / name) for name in files])
+    keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    user.window.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, data, *keys))
+    user.sees("the separator could mark thousands or decimals")
+    (question,) = user.assessment.snapshot.questions
+    user.choose(question.cause, "1500")
+    user.press("Use these answers")
+    user.until(lambda: user.assessment.facts.setting("max_connections"))
+    assert user.assessment.facts.usable_memory == 2 * 2**30
+    assert "max_connections (1,500) is reached" in finding(user.assessment.advice, "pooling").title
