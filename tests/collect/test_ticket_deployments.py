@@ -163,3 +163,7 @@ def test_a_queue_in_show_pools_is_flagged(form, config):
 def test_show_stats_gives_the_mean_wait():
     text = "database | total_xact_count | total_wait_time\napp | 1000 | 2500000\npgbouncer | 9000 | 0\n"
     assert pasted(text).facts.number("pooler.mean_wait", Unit.MILLISECONDS) == 2.5
+
+
+def test_a_charts_camel_case_names_are_read():
+    assert pasted("postgresqlConfiguration:\n  sharedBuffers: 512MB").facts.setting("shared_buffers") == "512MB"

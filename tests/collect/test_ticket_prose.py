@@ -21,6 +21,7 @@ def values(assessment, *keys):
         "- **PostgreSQL version:** 15.4\n- **RAM:** 32 GB\n- **CPU:** 8 vCPU\n\nwork_mem = 8MB",
         "| RAM | 32GiB |\n| Cores | 8 |\n| PostgreSQL | 15.4 |\n| work_mem | 8MB |",
         "Hi, we run Postgres 15.4 on a VM with 32GB RAM and 8 cores. work_mem=8MB. Since Tuesday it is slow",
+        "Server: 8 cores / 32GB RAM / NVMe SSD\nPostgreSQL 15.4, Ubuntu 22.04\nwork_mem: 8MB",
         "PG 15.4 (8 vCPUs, 32 GB of memory)\nwork_mem = 8MB",
     ],
 )

@@ -209,8 +209,14 @@ def _parameters(server: _Server, root: TreeNode) -> Iterator[tuple[Given, TreeNo
             for name, value in mapping.children.items():
                 if at and name in form.only_in_first and root.find(f"{form.parameters[0]}/{name}"):
                     server.passed_over += value.lines()
-                elif not value.children and value.lines() and re.search("[_.]", name):
-                    yield Given(value.lines()[0], name.lower(), value.text), value
+                elif not value.children and value.lines() and re.search("[_.]", setting := _in_snake_case(name)):
+                    yield Given(value.lines()[0], setting, value.text), value
+
+
+def _in_snake_case(name: str) -> str:
+    """A chart may write sharedBuffers, and convert it."""
+    converted = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return converted if converted in definitions() else name.lower()
 
 
 def _pairs(server: _Server, root: TreeNode) -> Iterator[tuple[Given, TreeNode]]:

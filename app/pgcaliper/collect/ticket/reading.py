@@ -36,8 +36,8 @@ _MOST_SETTLED = 10
 _ROUNDING = 0.15
 NOTHING_READ = "no value that could be used"
 FORMATS = (
-    "postgresql.conf, SHOW ALL, pg_settings, pg_gather's output, a deployment's manifest, pgbouncer.ini, SHOW POOLS, "
-    "/proc/meminfo, free, top, lscpu, /proc/cpuinfo or a grep of the vulnerabilities folder"
+    "a log, postgresql.conf, SHOW ALL, pg_settings, pg_gather's output, a deployment's manifest, pgbouncer.ini, "
+    "SHOW POOLS, /proc/meminfo, free, top, lscpu, /proc/cpuinfo or a grep of the vulnerabilities folder"
 )
 
 

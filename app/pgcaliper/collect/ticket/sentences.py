@@ -28,9 +28,9 @@ _ANY_VALUE = re.compile(rf"(?i)(?<![\w.])(?:{_VALUE})")
 _REMARK = re.compile(r"(?:\s#|\s--\s|\s//).*|\s\([^()]*\)\W*$")
 _PLAIN_WORDS = """
     a also amazon an and are at aws box conf config configuration configured current currently database db
-    debian dedicated following for fyi gcp google got hardware has have hello hi host i in instance is it its
+    dedicated following for fyi gcp google got hardware has have hello hi host i in instance is it its
     linux machine my now on our parameters params postgres postgresql prod production re right run running runs
-    s server set setting settings specs the these total ubuntu use uses using ve version vm we with
+    s server set setting settings specs the these total use uses using ve version vm we with
 """
 _PLAIN_WORD = re.compile("|".join(_PLAIN_WORDS.split()))
 # Such a word casts doubt on the whole line, and not only on its own sentence.
@@ -38,6 +38,7 @@ _HEDGE = re.compile(
     r"(?i)\?|\b(?:suggest|recommend|propos|plan|tr[yi]|should|could|would|will|want|chang|revert|old|before|previous"
     r"|default|was\b|were\b|staging|replica|standby|other)"
 )
+_DISK_OR_SYSTEM = re.compile(r"(?i)\b(?:ssd|nvme|hdd|(?:ubuntu|debian|rhel|centos)(?: [\d.]{1,8})?(?: lts)?)\b")
 _SENTENCE_END = re.compile(r"(?<=[\w)])[.!] +")
 _MEMORY_IN_USE = re.compile(r"(?i)\b(?:us(?:e|es|ing)|(?<!is )at|now|currently|set)\b")
 _MAPPING_KEY = re.compile(r"""(\s*)(?:- )?['"]?([\w.-]+)['"]?\s*[:=]\s*[{|]?\s*""")
@@ -76,7 +77,9 @@ def _statements(line: SourceLine) -> Iterator[Part]:
         return
     for phrase in phrases:
         rest = rest.replace(phrase.text, " ")
-    words = re.findall(r"\w+|[?>→]" + (r"|\|" if found else ""), SERVICE_NAMES.sub(" ", rest).lower())
+    words = re.findall(
+        r"\w+|[?>→]" + (r"|\|" if found else ""), _DISK_OR_SYSTEM.sub(" ", SERVICE_NAMES.sub(" ", rest)).lower()
+    )
     # In a sentence, `work_mem is 64` need not mean kB. SET is for one session.
     without_unit = any(
         definitions()[each.name].unit and each.value.isdigit() and match[2].strip() not in ("=", ":")
