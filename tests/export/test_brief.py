@@ -205,6 +205,18 @@ def test_the_attachments_of_several_plans_find_each_other():
     assert {"".join(each) for each in used} | {step.file for step in steps if step.file} <= set(files)
 
 
+def test_a_stage_names_its_own_attached_scripts_and_never_those_of_another_stage():
+    fleet = untuned_cluster(1)
+    files, (written,) = attachments(fleet), written_plans(fleet)
+    last = written.runbook.stages[-1]
+    printed = " ".join(f"{step.text} {step.code}" for step in (*last.apply, *last.verify, *last.roll_back))
+    in_runbook = files["RUNBOOK.md"].rpartition("## Stage ")[2]
+    for text in printed, in_runbook, files["4-primary-huge-pages-restart.sh"]:
+        named = set(re.findall(r"[\w-]+\.(?:sh|sql)\b", text))
+        assert named
+        assert {name for name in named if name not in files or not name.startswith("4-primary-")} == set()
+
+
 def test_attachments_are_redacted_with_the_report():
     def attached(subject, **options):
         files = reader_of(render_pdf(subject, ReportOptions(brief=True, **options)).pdf).attachments

@@ -109,7 +109,7 @@ def assess(
     live = conninfo is not None or reconnect is not None or not (sources or describe or history_options["url"])
     history = PrometheusOptions(**history_options).request(ssh if tunnel or not live else "")
     if history and observe:
-        raise click.UsageError("The advice rests on one period, so give either --prometheus or --observe.")
+        raise click.UsageError("The advice is based on one period, so give either --prometheus or --observe.")
     if not live and (observe or probe or (ssh and not history) or pooler is not None):
         raise click.UsageError("--observe, --probe, --pooler and --ssh need a server: give CONNINFO as well.")
     if reconnect and (sources or baseline):

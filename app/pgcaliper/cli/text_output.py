@@ -52,7 +52,7 @@ def detail_lines(assessment: Assessment) -> Iterator[str]:
         yield indented(assessment.snapshot.host_note, 0)
     if time_range := assessment.time_range:
         which = "the chosen time range" if time_range.chosen else "the peak period"
-        yield indented(f"The advice rests on {which}, {span_of_time(time_range.start, time_range.end)}.", 0)
+        yield indented(f"The advice is based on {which}, {span_of_time(time_range.start, time_range.end)}.", 0)
     yield from (indented(note, 0) for note in (assessment.observation.notes if assessment.observation else ()))
     if assessment.since_baseline:
         yield from delivery_lines(assessment.since_baseline)

@@ -4,6 +4,7 @@ Viewers drop the folders from an attachment's name, so a file's folder becomes t
 """
 
 import re
+from collections.abc import Collection
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from pgcaliper.model.units import listed
 
 _MOST_LINES = 12
 _LONGEST_LINE = 100
+_SCRIPT_NAME = re.compile(r"(?<![\w./-])[\w-]+\.(?:sh|sql)\b")
 
 
 class WrittenPlan(Struct, frozen=True):
@@ -74,7 +76,11 @@ def attachments(subject: Assessment | Fleet) -> dict[str, str]:
     for path, text in files.items():
         if text != NOTHING_TO_RUN:
             folder = next((each for each in folders if path.startswith(each)), "")
-            attached[_flat(path)] = _with_attachment_names(text, folder, files, is_runbook=path.endswith(RUNBOOK))
+            if path.endswith(RUNBOOK):
+                renamed = _attached_runbook(text, folder, files)
+            else:
+                renamed = _scripts_renamed(text, _folder_of(path), files)
+            attached[_flat(path)] = _helpers_renamed(renamed, folder)
     return attached
 
 
@@ -82,12 +88,30 @@ def _flat(path: str) -> str:
     return path.replace("/", "-")
 
 
-def _with_attachment_names(text: str, folder: str, files: dict[str, str], *, is_runbook: bool) -> str:
-    def renamed(found: re.Match[str]) -> str:
-        return f"`{_flat(folder + found[1])}`" if folder + found[1] in files else found[0]
+def _folder_of(path: str) -> str:
+    return path[: path.rfind("/") + 1]
 
-    text = text.replace(f"/{HELPERS_FILE}", f"/{_flat(folder)}{HELPERS_FILE}")
-    return re.sub(r"`([\w./-]+)`", renamed, text) if is_runbook else text
+
+def _helpers_renamed(text: str, folder: str) -> str:
+    return text.replace(f"/{HELPERS_FILE}", f"/{_flat(folder)}{HELPERS_FILE}")
+
+
+def _scripts_renamed(text: str, folder: str, paths: Collection[str]) -> str:
+    """Stages have scripts of the same name, so among the attachments a bare name could be another stage's."""
+    return _SCRIPT_NAME.sub(lambda name: _flat(folder + name[0]) if folder + name[0] in paths else name[0], text)
+
+
+def _attached_runbook(text: str, folder: str, paths: Collection[str]) -> str:
+    def renamed(found: re.Match[str]) -> str:
+        return f"`{_flat(folder + found[1])}`" if folder + found[1] in paths else found[0]
+
+    sections = re.split(r"(?m)^(?=## Stage \d+: )", re.sub(r"`([\w./-]+)`", renamed, text))
+    return "".join(
+        _scripts_renamed(
+            section, next((_folder_of(each) for each in paths if each.startswith(f"{folder}{number}-")), folder), paths
+        )
+        for number, section in enumerate(sections)
+    )
 
 
 def _plan(server: Assessment) -> Plan:
@@ -99,20 +123,17 @@ def _of_server(title: str, server: Assessment, folder: str) -> WrittenPlan:
 
 
 def _written(title: str, plan: Plan, runbook: Runbook, folder: str) -> WrittenPlan:
-    def named(steps: tuple[Step, ...], inner: str) -> tuple[Step, ...]:
-        def attached(step: Step) -> Step:
-            code = step.code.replace(f"/{HELPERS_FILE}", f"/{_flat(folder)}{HELPERS_FILE}")
-            if not step.file:
-                return replace(step, code=code, file="" if is_short(code) else _flat(folder + RUNBOOK))
-            name = _flat(folder + inner + step.file)
-            return replace(step, code=f"sh {name}" if code == f"sh {step.file}" else code, file=name)
-
-        return tuple(map(attached, steps))
+    def attached(step: Step, inner: str, paths: Collection[str]) -> Step:
+        text, code = (_scripts_renamed(each, folder + inner, paths) for each in (step.text, step.code))
+        file = folder + inner + step.file if step.file else "" if is_short(code) else folder + RUNBOOK
+        return replace(step, text=text, code=_helpers_renamed(code, folder), file=_flat(file))
 
     def stage_named(stage: RunbookStage, inner: str) -> RunbookStage:
-        apply, verify, roll_back = (named(steps, inner) for steps in (stage.apply, stage.verify, stage.roll_back))
+        parts = stage.apply, stage.verify, stage.roll_back
+        paths = {folder + inner + step.file for steps in parts for step in steps}
+        apply, verify, roll_back = (tuple(attached(step, inner, paths) for step in steps) for steps in parts)
         return replace(stage, apply=apply, verify=verify, roll_back=roll_back)
 
     inner_folders = (stage_folder(number, stage) for number, stage in enumerate(plan.all_stages, 1))
     stages = tuple(map(stage_named, runbook.stages, inner_folders))
-    return WrittenPlan(title, plan, Runbook(named(runbook.before, ""), stages))
+    return WrittenPlan(title, plan, Runbook(tuple(attached(step, "", ()) for step in runbook.before), stages))

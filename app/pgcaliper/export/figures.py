@@ -214,7 +214,7 @@ def _advised_on(time_range: TimeRange | None, times: Sequence[float]) -> tuple[S
     if not time_range:
         return ()
     start, end = (min(max(each, times[0]), times[-1]) for each in (time_range.start, time_range.end))
-    return (Span(start, end, "The advice rests on this part"),)
+    return (Span(start, end, "The advice is based on this part"),)
 
 
 def _means(values: Sequence[float | None], step: int) -> list[float | None]:

@@ -205,7 +205,7 @@ def memory_limit(setup: Setup) -> ResourceLimit:
     )
     basis = f"The observed peak needs {human_size(budget.needed)} of {human_size(budget.memory)}."
     if multiple >= FAR:
-        basis += f" It still fits with all {most:,} connections active."
+        basis += f" It still fits at {FAR} times the traffic, with up to {most:,} connections."
     high = multiple if setup.connections is not None else highest(False)
     # The budget keeps its own reserve, so the figure is already the cautious one.
     return limit(Resource.MEMORY, multiple, multiple, high, basis)

@@ -300,7 +300,7 @@ def _fits(sizing: Sizing) -> Finding:
     else:
         severity, title = Severity.INFO, "Memory covers the expected peak, but not all connections active at once"
         meaning = (
-            f"With {everyone} active sorting at once, it would need {human_size(worst.needed)}. "
+            f"With {everyone} sorting at once, it would need {human_size(worst.needed)}. "
             "Few servers are sized for that, so the plan lowers no setting for it."
         )
     return _finding(

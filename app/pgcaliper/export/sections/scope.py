@@ -68,11 +68,11 @@ def _host(assessment: Assessment) -> str:
 
 def _advised_on(time_range: TimeRange | None) -> str:
     if not time_range:
-        return "The advice rests on all of it."
+        return "The advice is based on all of it."
     when = span_of_time(time_range.start, time_range.end)
     if time_range.chosen:
-        return f"The advice rests on the part {when}, which the consultant chose."
-    return f"The advice rests on its peak period, {when}, and on the peaks of the whole period."
+        return f"The advice is based on the part {when}, which the consultant chose."
+    return f"The advice is based on its peak period, {when}, and on the peaks of the whole period."
 
 
 def _workload(assessment: Assessment) -> str:

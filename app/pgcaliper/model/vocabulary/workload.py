@@ -25,7 +25,7 @@ TERMS = (
     load("workload.read_time_share", "Database time spent in reads", Unit.SHARE, Group.WORKLOAD,
          "No size of shared_buffers can save more than this."),
     traffic("workload.logins_per_second", "Logins", Unit.PER_SECOND, Group.WORKLOAD,
-            "The mean over the period that the advice rests on.", enterable=False),
+            "The mean over the period that the advice is based on.", enterable=False),
     traffic("workload.blocks_per_second", "Blocks accessed", Unit.PER_SECOND, Group.WORKLOAD, enterable=False),
     traffic("workload.page_faults_per_second", "PostgreSQL's minor page faults", Unit.PER_SECOND, Group.WORKLOAD,
             "On ordinary pages, each backend faults when it first touches a part of shared_buffers.", enterable=False),
