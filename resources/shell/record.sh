@@ -278,7 +278,7 @@ list_cache() {
     sleep 0.1 2>/dev/null
     ask "$listing" && sed 's/^@@ pages$/@@ pages_again/' answers
   fi
-  [ "$now" -lt "$names_due" ] || { ask "$(relations)" && cat answers; }
+  [ "$now" -lt "$names_due" ] || list_relations
   return 0
 }
 
@@ -312,6 +312,15 @@ snapshot_cache() {
       paired='' cache_due=$((now + (cache_every > soonest ? cache_every : soonest)))
     fi
   fi
+}
+
+list_relations() { ask "$(relations)" && cat answers; }
+
+# Where no snapshot can be taken, the relations that are being read still bound the working set.
+read_relations() {
+  [ "$version" -ge 100000 ] && [ "$now" -ge "$names_due" ] || return 0
+  names_due=$((now + 5 + ${tables:-0} / 500 + cache_every))
+  in_database "${busiest%% *}" list_relations "$@"
 }
 
 # Adds up the page tables of this cluster's processes, and the private memory of its client backends.
@@ -404,6 +413,7 @@ take_sample() {
     follow_lock_waits
     read_writers
     [ -z "$cache" ] || [ "$now" -lt "$cache_due" ] || snapshot_cache "$@"
+    [ -n "$cache" ] || read_relations "$@"
     true
   } > this_sample || return
   size=$(wc -c < this_sample) || return

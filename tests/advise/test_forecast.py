@@ -5,12 +5,13 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from pgcaliper.advise.advisor import advise_server, with_decisions
 from pgcaliper.advise.server import Server
 from pgcaliper.model.effects import Quantity
 from pgcaliper.model.findings import Severity
-from pgcaliper.model.forecast import Forecast
+from pgcaliper.model.forecast import Calibration, Forecast
 from pgcaliper.model.units import GB, MB, human_size, parse_size
 from tests.support.advice import NOW, described, final_buffers, finding, prose
 from tests.support.forecasts import forecast_of
@@ -84,14 +85,14 @@ def test_what_was_seen_of_a_falling_curve_may_call_for_more_than_the_rule_of_thu
     size, found, _ = outcome(forecast_of("12GB", "34GB", reach="24GB"))
 
     assert 22 * GB <= size <= 24 * GB
-    assert "The working set is larger than that" in found.meaning
+    assert "not enough evidence yet to say where gains level off" in found.meaning
 
 
-def test_a_size_does_not_pass_while_the_band_leaves_room_for_a_large_gain():
+def test_a_size_does_not_pass_while_a_larger_one_that_has_no_room_would_gain():
     size, found, _ = outcome(forecast_of("4GB", "60GB", reach="28GB"))
 
     assert (size, found.severity) == (4 * GB, Severity.INFO)
-    assert "a gain is unlikely" in found.title
+    assert "safe room for 51 GB at most" in found.meaning
     assert re.search(r"Half the memory, 32 GB, would take about [\d.]+ times", found.meaning)
 
 
@@ -175,6 +176,60 @@ def test_without_the_extension_it_gives_the_ceiling_and_the_statement():
     assert "CREATE EXTENSION pg_buffercache;" in found.hint
     assert "rule of thumb" in prose(found)
     assert advice.plan.effects["shared_buffers"].estimates[0].low == pytest.approx(0.61)
+
+
+OBSERVED = {"workload.observed_seconds": 600}
+
+
+@pytest.mark.parametrize(
+    ("today", "accessed", "share", "seen", "advised"),
+    [
+        (GB, 6 * GB, 0.3, OBSERVED, 9 * GB),
+        (GB, 6 * GB, 0.3, {"workload.observed_seconds": 20}, 16 * GB),
+        (GB, 100 * MB, 0.001, OBSERVED, 4 * GB),
+        (8 * GB, 6 * GB, 0.3, OBSERVED, 8 * GB),
+        (4 * GB, 60 * GB, 0.3, OBSERVED, 16 * GB),
+        (4 * GB, 60 * GB, 0.02, OBSERVED, 4 * GB),
+    ],
+)
+def test_without_a_curve_the_counters_bound_the_rule_of_thumb(today, accessed, share, seen, advised):
+    calibration = Calibration(read_time_share=share)
+    forecast = Forecast(state="unavailable", size=today, working_set_limit=accessed, calibration=calibration)
+
+    size, found, _ = outcome(forecast, seen)
+
+    assert size == advised
+    assert f"The tables and indexes that were accessed take {human_size(accessed)}." in found.seen
+
+
+def test_evictions_count_towards_the_gain():
+    forecast = forecast_of("4GB", "12GB", share=0.03)
+    forecast = replace(forecast, calibration=replace(forecast.calibration, eviction_time_share=0.04))
+
+    size, found, _ = outcome(forecast, {"workload.read_time_share": 0.03})
+
+    assert size > 8 * GB
+    assert "Reads are 3.0% of database time, and evictions about 4.0%" in found.seen
+
+
+def test_page_tables_on_ordinary_pages_take_from_the_os_cache():
+    forecast = forecast_of("1GB", "18GB", data="18GB", floor=0.001, os_cache="21GB", disk_share=0.001)
+    server = VALLEY | {"pins": {"shared_buffers": "6GB"}}
+
+    ordinary = outcome(forecast, **server)[2].outlook.at(6 * GB)
+    huge = outcome(forecast, **server | {"no_huge_pages": False})[2].outlook.at(6 * GB)
+
+    assert ordinary.disk_share > huge.disk_share + 0.03
+
+
+def test_other_amounts_of_memory_are_not_forecast_while_the_os_cache_warms_up():
+    forecast = forecast_of("2GB", "6GB", os_cache="50GB", disk_share=0.3)
+    forecast = replace(forecast, calibration=replace(forecast.calibration, os_cache_warming=True))
+
+    _, found, advice = outcome(forecast)
+
+    assert advice.outlook.memory_options == ()
+    assert "The OS cache was still warming up" in found.meaning
 
 
 def test_a_forecast_made_at_another_size_is_not_used():

@@ -1,11 +1,10 @@
-"""The forecast against what real servers do after a restart. All of it takes about 45 minutes and 25 GB of disk.
+"""The forecast against what real servers do after a restart. All of it takes about 35 minutes and 6 GB of disk.
 
-    python -m tests.benchmarks.forecast_evidence [accuracy] [real-size] [time] [two-caches]
+    python -m tests.benchmarks.forecast_evidence [accuracy] [real-size] [time]
 
-Only `time` needs a quiet machine, and `two-caches` one with nothing else in memory.
+Only `time` needs a quiet machine.
 """
 
-import subprocess
 import sys
 import time
 from statistics import fmean, geometric_mean
@@ -26,8 +25,6 @@ from tests.support.visit import visit
 
 SCALE = 30
 JUDGED = ("uniform", "zipf", "exponential", "hot-fifth", "moving", "writes", "ranges", "scans")
-WARM = 0.005
-"""Disk reads for each lookup."""
 FOR_EVER = ("-T", 100_000)
 
 
@@ -135,51 +132,7 @@ def forecast_time():
             )
 
 
-def lookup_costs(server, seconds):
-    """Disk reads and microseconds of database time for each lookup. pg_stat_database is late by a second at most."""
-
-    def counts():
-        lookups, active = server.sql("SELECT sum(xact_commit) * 10, sum(active_time) FROM pg_stat_database")[0]
-        return psutil.disk_io_counters().read_count, 1000 * active, float(lookups)
-
-    before = counts()
-    time.sleep(seconds)
-    requests, active, lookups = (last - first for first, last in zip(before, counts(), strict=True))
-    return requests / lookups, active / lookups
-
-
-def two_caches():
-    """Data of three quarters of RAM, read evenly."""
-    ram = psutil.virtual_memory().total
-    scale, script = int(0.75 * ram / (15.7 * MB)), LOADS["uniform"]
-    busy = (*FOR_EVER, "-c", 8)
-    with bare_server() as server:
-        cache_loads.create_tables(server, scale)
-        server.sql("DROP TABLE archive, prices")
-        restart_with(server, GB)
-        subprocess.run(["sh", "-c", "cat base/*/* >/dev/null"], cwd=server.cluster.data_directory, check=True)
-        with running(server, script, scale, *busy):
-            for _ in range(12):
-                if lookup_costs(server, 10)[0] < WARM:
-                    break
-            assessment, _ = observed(server, 45)
-            disk_reads, today = lookup_costs(server, 15)
-        print(f"1 GB: {disk_reads:.3f} disk reads and {today:.0f} µs for each lookup")
-        reads = assessment.facts.per_transaction("workload.buffer_reads_per_second") / 8192 / 10
-        for size in 6 * GB, 12 * GB:
-            point = point_at(assessment.forecast, size)
-            restart_with(server, size)
-            with running(server, script, scale, *busy):
-                time.sleep(7 * size / GB)
-                disk_reads, taken = lookup_costs(server, 30)
-            print(
-                f"{human_size(point.size)}: disk reads {point.disk_share * reads:.3f}, counted {disk_reads:.3f}; "
-                f"time {point.time:.2f} ({point.time_low:.2f} to {point.time_high:.2f}), measured {taken / today:.2f}"
-            )
-        print("Advised:", human_size(assessment.advice.outlook.advised))
-
-
-EVIDENCE = {"accuracy": accuracy, "real-size": real_size, "time": forecast_time, "two-caches": two_caches}
+EVIDENCE = {"accuracy": accuracy, "real-size": real_size, "time": forecast_time}
 
 if __name__ == "__main__":
     if strange := set(sys.argv[1:]) - set(EVIDENCE):

@@ -27,6 +27,7 @@ class ClockSweep:
         return PageSample(
             time=time,
             run=0,
+            started_at=1,
             buffers=len(self.slots),
             free_share=1 - len(self.counts) / len(self.slots),
             one_in=1,

@@ -1,14 +1,15 @@
 """The forecast's curve on this server's memory, and where it levels off."""
 
+import dataclasses
 import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from pgcaliper.advise.budget import Ledger
+from pgcaliper.advise.budget import Configuration, Ledger
 from pgcaliper.advise.sizing.rounding import round_size
-from pgcaliper.model.caches import os_cache_at, point_at
+from pgcaliper.model.caches import Edge, os_cache_at, point_at, reads_at, time_at
 from pgcaliper.model.forecast import Forecast, SizeEstimate
 from pgcaliper.model.settings import BLOCK
 
@@ -19,25 +20,35 @@ WARM = 0.02
 
 # Sizing asks for the same points many times over.
 _point_at = functools.lru_cache(maxsize=4096)(point_at)
+_time_at = functools.lru_cache(maxsize=4096)(time_at)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class CacheCurve:
     forecast: Forecast
     more_memory: int = 0
     """How much more memory the server is supposed to have than it was observed with."""
+    more_page_tables: Callable[[int], int] = lambda _size: 0
+    """What the page tables grow by at a size. On ordinary pages, they take much from the OS cache."""
 
     def at(self, size: int) -> SizeEstimate:
-        return _point_at(self.forecast, size, os_cache_at(self.forecast, size, self.more_memory))
+        return _point_at(self.forecast, size, self._os_cache(size))
 
-    def cost(self, size: int) -> float:
+    def _os_cache(self, size: int) -> int | None:
+        return os_cache_at(self.forecast, size, self.more_memory - self.more_page_tables(size))
+
+    def cost(self, size: int, edge: Edge = "reads") -> float:
         """Database time as a factor of today's. Where that is unknown, reads stand in for it."""
-        point = self.at(size)
-        return point.reads if point.time is None else point.time
+        time = _time_at(self.forecast, size, self._os_cache(size), edge)
+        return getattr(reads_at(self.forecast, size), edge) if time is None else time
 
-    def gain(self, size: int) -> float:
+    def gain(self, size: int, edge: Edge = "reads") -> float:
         """The share of database time that this size saves against today's size."""
-        return self.cost(self.forecast.size) - self.cost(size)
+        return self.cost(self.forecast.size, edge) - self.cost(size, edge)
+
+    def regret(self, size: int, largest: int, edge: Edge) -> float:
+        """How much more database time this size takes than the best one, if misses follow that edge of the band."""
+        return self.cost(size, edge) - min(self.cost(each, edge) for each in self.sizes(largest))
 
     def seconds_to_warm(self, size: int) -> float:
         """How long the observed load takes to fill an empty cache, as far as more pages still save reads."""
@@ -72,8 +83,11 @@ class CacheCurve:
         return measured < largest and self.cost(self.best(measured)) > self.cost(self.best(largest)) + NEGLIGIBLE_GAIN
 
 
-def cache_curve(ledger: Ledger) -> CacheCurve | None:
-    """None without a curve, or with one that was observed at another size than the server has now."""
+def cache_curve(ledger: Ledger, config: Configuration) -> CacheCurve | None:
+    """On the kind of page that `config` has, and with its connections.
+
+    None without a curve, or with one that was observed at another size than the server has now.
+    """
     server, forecast = ledger.server, ledger.server.forecast
     if forecast is None or not forecast.curve or forecast.size != ledger.now.buffers:
         return None
@@ -86,4 +100,13 @@ def cache_curve(ledger: Ledger) -> CacheCurve | None:
         # The host was not read, so the budget's remainder stands in for its cache.
         budget = ledger.budget(ledger.now)
         os_cache = max(budget.memory - more_memory - budget.needed, 1)
-    return CacheCurve(replace(forecast, calibration=replace(forecast.calibration, os_cache=os_cache)), more_memory)
+
+    @functools.cache
+    def page_tables(size: int) -> int:
+        return ledger.page_tables(dataclasses.replace(config, buffers=size))
+
+    return CacheCurve(
+        replace(forecast, calibration=replace(forecast.calibration, os_cache=os_cache)),
+        more_memory,
+        lambda size: page_tables(size) - page_tables(forecast.size) if server.memory else 0,
+    )

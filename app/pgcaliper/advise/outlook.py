@@ -5,6 +5,7 @@ from dataclasses import replace
 from pgcaliper.advise.budget import FREE_MEMORY_SHARE
 from pgcaliper.advise.cache_curve import NEGLIGIBLE_GAIN, CacheCurve
 from pgcaliper.advise.sizing.buffer_target import LARGEST_SHARE, SMALLEST_USEFUL
+from pgcaliper.advise.sizing.forecast_target import enough_evidence
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
 from pgcaliper.model.outlook import MemoryOption, Outlook
@@ -24,11 +25,13 @@ def outlook_for(sizing: Sizing) -> Outlook | None:
     largest = sizing.buffers.largest if sizing.buffers else whole_curve
     if server.platform.sizes_buffers:
         largest = whole_curve
-    level = None if curve.gains_beyond_measured_range(largest) else curve.levels_off_at(largest)
+    level = curve.levels_off_at(largest) if enough_evidence(curve, largest) else None
     shown = min(server.memory or whole_curve, PAST_THE_DATA * (server.data_size or whole_curve))
     shown = max(shown, 2 * forecast.size if not server.memory else forecast.size, advised, level or 0)
     sizes = {point.size for point in forecast.curve if point.size <= shown} | {advised, level or advised}
-    options = _memory_options(sizing, curve, advised) if sizing.has_budget else ()
+    # Disk reads that are still falling say nothing about another machine's.
+    known = sizing.has_budget and not forecast.calibration.os_cache_warming
+    options = _memory_options(sizing, curve, advised) if known else ()
     return Outlook(
         points=tuple(map(curve.at, sorted(sizes))),
         today=forecast.size,

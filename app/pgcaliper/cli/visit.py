@@ -254,8 +254,10 @@ class Visit:
         self._task.check()
 
     def _observed(self, live_server: "LiveServer", observation: Observation) -> Assessment:
-        # What is observed now takes the place of a recording.
+        # What is observed now takes the place of a recording, whose cache snapshots still count.
         earlier = replace(self.assessment, observation=None, time_range=None, journal=live_server.journal.entries())
+        if not self._reconnecting:
+            earlier = assessing.with_earlier_pages(earlier, self.assessment)
         return assessing.with_observation(earlier, observation) if observation.times else self.assessment
 
     def _probe(self, live_server: "LiveServer", probing: Probing) -> None:

@@ -82,6 +82,7 @@ RULES: dict[type[Struct], dict[str, FieldPolicy]] = {
         "target": DROPPED,
         "snapshot": DROPPED,
         "history": DROPPED,
+        "earlier_pages": DROPPED,
         "entered": FACTS,
         "before_what_if": FACTS,
         "observed": FACTS,

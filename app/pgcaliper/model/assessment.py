@@ -15,6 +15,7 @@ from pgcaliper.model.forecast import Forecast
 from pgcaliper.model.history import MonitoringHistory
 from pgcaliper.model.logs import Log
 from pgcaliper.model.observation import Observation, TimeRange
+from pgcaliper.model.pages import PageHistory
 from pgcaliper.model.plan import Advice
 from pgcaliper.model.pooler import PoolerActivity
 from pgcaliper.model.probes import ProbeResult, SkippedProbe
@@ -57,6 +58,8 @@ class Assessment(Struct, frozen=True, kw_only=True):
     before_what_if: dict[str, Value | None] = {}
     """Only in files of the first release, whose what-if values were entries. Opening makes them a scenario."""
     observation: Observation | None = None
+    earlier_pages: PageHistory = PageHistory()
+    """Buffer cache snapshots of a baseline or a replaced recording. The forecast joins those of the same run."""
     time_range: TimeRange | None = field(default=None, name="stretch")
     """None where the advice rests on all of the observation."""
     observed: dict[str, Fact] = {}
@@ -64,7 +67,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
     observed_pooler: PoolerActivity | None = None
     profile: LoadProfile | None = None
     forecast: Forecast | None = None
-    """For the same time range of the observation as `observed`."""
+    """Its rates are for the same time range as `observed`. Its curve uses every snapshot, unless the user chose one."""
     logs: tuple[Log, ...] = ()
     probes: tuple[ProbeResult, ...] = ()
     skipped_probes: tuple[SkippedProbe, ...] = ()

@@ -1,16 +1,20 @@
 """Disk reads and database time at any size of shared_buffers. docs/forecast-method.md has the equations."""
 
 import bisect
-import functools
 import itertools
+from typing import Literal
 
 from msgspec.structs import replace
 
-from pgcaliper.model.forecast import CurvePoint, Forecast, SizeEstimate
+from pgcaliper.model.forecast import Calibration, CurvePoint, Forecast, SizeEstimate
 
-EXCLUSIVE_SHARE = 0.1
-EXCLUSIVE_RANGE = (0.0, 0.3)
-"""The share of the smaller cache that holds pages which the larger does not. The rest is cached twice."""
+Edge = Literal["low", "reads", "high"]
+"""The band's optimistic edge, the estimate itself, and the pessimistic edge."""
+EDGES: tuple[Edge, ...] = ("low", "reads", "high")
+
+EXCLUSIVE_SHARE = 0.2
+EXCLUSIVE_RANGE = (0.0, 0.4)
+"""The share of the OS cache that holds pages which the buffers do not, where the buffers are the larger."""
 USUAL_CACHED_READ_SECONDS = 5e-6
 USUAL_DISK_READ_SECONDS = 300e-6
 DISK_COST_UNCERTAINTY = {True: 1.5, False: 4.0}
@@ -53,6 +57,14 @@ def point_at(forecast: Forecast, size: int, os_cache: int | None = None) -> Size
     )
 
 
+def time_at(forecast: Forecast, size: int, os_cache: int | None, edge: Edge) -> float | None:
+    """Relative database time, if cache misses follow that edge of the band."""
+    if forecast.calibration.read_time_share is None:
+        return None
+    today = _misses(forecast, forecast.size, forecast.calibration.os_cache, edge, EXCLUSIVE_SHARE)
+    return _time(forecast.calibration, today, _misses(forecast, size, os_cache, edge, EXCLUSIVE_SHARE), 1, 1)
+
+
 def moved_to(forecast: Forecast, size: int, more_memory: int) -> Forecast:
     """As if the same load had been observed with that `shared_buffers`, and so many bytes more or less of memory."""
     os_cache, calibration = os_cache_at(forecast, size, more_memory), forecast.calibration
@@ -65,11 +77,14 @@ def moved_to(forecast: Forecast, size: int, more_memory: int) -> Forecast:
         else CurvePoint(point.size, point.reads / reads, point.low / reads, point.high / reads, point.ring / reads)
         for _, point in sorted(on_curve.items())
     )
+    evictions = calibration.eviction_time_share * reads / there.time if there.time else 0
+    rest = 1 - (calibration.miss_time_share or 0)
     calibration = replace(
         calibration,
+        eviction_time_share=evictions,
         os_cache=os_cache,
         disk_share=None if there.disk_share is None else min(there.disk_share / reads, 1),
-        read_time_share=max(1 - (1 - share) / there.time, 0) if share is not None and there.time else None,
+        read_time_share=max(1 - rest / there.time - evictions, 0) if share is not None and there.time else None,
     )
     return replace(
         forecast,
@@ -96,8 +111,8 @@ def reads_at(forecast: Forecast, size: float) -> CurvePoint:
     return CurvePoint(round(size), *map(between, ("reads", "low", "high", "ring")))
 
 
-def _disk_reads(forecast: Forecast, size: int, os_cache: int | None, edge: str, exclusive: float) -> float | None:
-    """As a factor of the current cache misses. `edge` is `low`, `reads` or `high`."""
+def _disk_reads(forecast: Forecast, size: int, os_cache: int | None, edge: Edge, exclusive: float) -> float | None:
+    """As a factor of the current cache misses."""
     calibration = forecast.calibration
     if os_cache is None or calibration.os_cache is None:
         return None
@@ -105,14 +120,15 @@ def _disk_reads(forecast: Forecast, size: int, os_cache: int | None, edge: str, 
     if os_cache == 0:
         return reads
     missed = _missed_by_both(forecast, size, os_cache, edge, exclusive)
-    if calibration.disk_share is not None and calibration.os_cache:
+    if calibration.disk_share is not None and calibration.os_cache and not calibration.os_cache_warming:
         missed_today = _missed_by_both(forecast, forecast.size, calibration.os_cache, edge, exclusive)
         missed = _calibrated(missed, missed_today, calibration.disk_share)
     return min(missed, reads)
 
 
-def _missed_by_both(forecast: Forecast, size: int, os_cache: int, edge: str, exclusive: float) -> float:
-    combined_size = max(size, os_cache) + exclusive * min(size, os_cache)
+def _missed_by_both(forecast: Forecast, size: int, os_cache: int, edge: Edge, exclusive: float) -> float:
+    # Every page reaches the buffers through the OS cache, so a larger OS cache holds all that they do.
+    combined_size = max(os_cache, size + exclusive * os_cache)
     there = reads_at(forecast, combined_size)
     # The OS caches a big scan like anything else, so ring reads reach the disk only as far as the data does not fit.
     uncached_share = max(1 - combined_size / forecast.data_size, 0) if forecast.data_size else 1
@@ -128,31 +144,48 @@ def _calibrated(modelled: float, modelled_today: float, measured_today: float) -
     return measured_today + (modelled - modelled_today) * (1 - measured_today) / (1 - modelled_today)
 
 
+def _misses(forecast: Forecast, size: int, os_cache: int | None, edge: Edge, exclusive: float) -> tuple[float, float]:
+    """All cache misses, and those that reach the disk."""
+    return getattr(reads_at(forecast, size), edge), _disk_reads(forecast, size, os_cache, edge, exclusive) or 0
+
+
+def _time(
+    calibration: Calibration,
+    today: tuple[float, float],
+    there: tuple[float, float],
+    disk_cost_factor: float,
+    share_factor: float,
+) -> float:
+    """Database time with the misses `there`, relative to that with today's."""
+    cached_cost = calibration.cached_read_seconds or USUAL_CACHED_READ_SECONDS
+    disk_cost = max((calibration.disk_read_seconds or USUAL_DISK_READ_SECONDS) * disk_cost_factor, cached_cost)
+    read_share = min((calibration.read_time_share or 0) * share_factor, 1)
+    eviction_share = min(calibration.eviction_time_share * share_factor, 1 - read_share)
+
+    def read_cost(misses: float, from_disk: float) -> float:
+        return (misses - from_disk) * cached_cost + from_disk * disk_cost
+
+    # While the OS cache is warming, the observed reads cost more than today's size will once it is warm.
+    observed = read_cost(1, calibration.disk_share or 0) if calibration.os_cache_warming else read_cost(*today)
+
+    def time(misses: float, from_disk: float) -> float:
+        in_reads = read_share * read_cost(misses, from_disk) / observed
+        return 1 - read_share - eviction_share + in_reads + eviction_share * misses
+
+    return time(*there) / time(*today)
+
+
 def _times(forecast: Forecast, size: int, os_cache: int | None) -> list[float]:
     """Relative database time: the best estimate, then one for each combination of the uncertain inputs."""
-    calibration = forecast.calibration
-    share = calibration.read_time_share
-    if share is None:
+    calibration, estimate = forecast.calibration, time_at(forecast, size, os_cache, "reads")
+    if estimate is None:
         return []
-    cached_cost = calibration.cached_read_seconds or USUAL_CACHED_READ_SECONDS
-    disk_cost = calibration.disk_read_seconds or USUAL_DISK_READ_SECONDS
-    uncertainty = DISK_COST_UNCERTAINTY[calibration.disk_read_measured]
-
-    @functools.cache
-    def reads(size: int, os_cache: int | None, edge: str, exclusive: float) -> tuple[float, float]:
-        """Those that the OS cache serves, and those from the disk."""
-        disk = _disk_reads(forecast, size, os_cache, edge, exclusive) or 0
-        return getattr(reads_at(forecast, size), edge) - disk, disk
-
-    def read_time(size: int, os_cache: int | None, edge: str, exclusive: float, cost_factor: float) -> float:
-        cached, disk = reads(size, os_cache, edge, exclusive)
-        return cached * cached_cost + disk * max(disk_cost * cost_factor, cached_cost)
-
-    def time(edge: str, exclusive: float, cost_factor: float, share: float) -> float:
-        today = read_time(forecast.size, calibration.os_cache, edge, exclusive, cost_factor)
-        return 1 - share + share * read_time(size, os_cache, edge, exclusive, cost_factor) / today
-
-    shares = (share / READ_SHARE_UNCERTAINTY, min(share * READ_SHARE_UNCERTAINTY, 1))
-    # The middle of the curve counts too: with two caches, time need not be worst fraction either edge.
-    combinations = itertools.product(("low", "reads", "high"), EXCLUSIVE_RANGE, (1 / uncertainty, uncertainty), shares)
-    return [time("reads", EXCLUSIVE_SHARE, 1, share), *itertools.starmap(time, combinations)]
+    uncertainty, times = DISK_COST_UNCERTAINTY[calibration.disk_read_measured], [estimate]
+    share_factors = (1 / READ_SHARE_UNCERTAINTY, READ_SHARE_UNCERTAINTY)
+    cost_factors = list(itertools.product((1 / uncertainty, uncertainty), share_factors))
+    # The middle of the curve counts too: with two caches, time need not be worst at either edge.
+    for edge, exclusive in itertools.product(EDGES, EXCLUSIVE_RANGE):
+        today = _misses(forecast, forecast.size, calibration.os_cache, edge, exclusive)
+        there = _misses(forecast, size, os_cache, edge, exclusive)
+        times += [_time(calibration, today, there, *each) for each in cost_factors]
+    return times

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from pgcaliper.model.units import percent
+
 ForecastState = Literal["curve", "fits", "filling", "idle", "early", "unavailable"]
 """What the observation showed.
 
@@ -33,7 +35,9 @@ class Calibration(Struct, frozen=True, kw_only=True):
     """What was measured beside the curve. None is unknown."""
 
     read_time_share: float | None = None
-    """Of database time. No size can save more."""
+    """Of database time."""
+    eviction_time_share: float = 0
+    """Of database time: finding a buffer for each miss, and writing it out if it is dirty. No timer covers it."""
     os_cache: int | None = None
     """The bytes that the OS can spend on caching files today. 0 where there is no such cache, as on Aurora."""
     disk_share: float | None = None
@@ -42,6 +46,19 @@ class Calibration(Struct, frozen=True, kw_only=True):
     disk_read_seconds: float | None = None
     disk_read_measured: bool = False
     """Otherwise the cost of a disk read is a usual one, and the band of time is wider."""
+    os_cache_warming: bool = False
+    """Today's disk reads will fall by themselves, so they say nothing about another size or machine."""
+
+    @property
+    def miss_time_share(self) -> float | None:
+        """The share of database time that cache misses take. No size can save more."""
+        return None if self.read_time_share is None else self.read_time_share + self.eviction_time_share
+
+
+def ceiling(read_time_share: float, eviction_time_share: float) -> str:
+    """The most that a larger cache can save, in words."""
+    evictions = f", and evictions about {percent(eviction_time_share)}" if eviction_time_share >= 0.005 else ""
+    return f"Reads are {percent(read_time_share)} of database time{evictions}, so no size can save more."
 
 
 class Relation(Struct, frozen=True, kw_only=True):
@@ -79,6 +96,8 @@ class Forecast(Struct, frozen=True, kw_only=True):
     used: int | None = None
     """The bytes of the cache that are in use."""
     data_size: int | None = None
+    working_set_limit: int | None = None
+    """The size of the tables and indexes that were accessed. None if they do not explain the reads."""
     reads_per_second: float | None = None
     """Blocks, ring reads included."""
     ring_share: float = 0
@@ -86,6 +105,11 @@ class Forecast(Struct, frozen=True, kw_only=True):
     calibration: Calibration = Calibration()
     relations: tuple[Relation, ...] = ()
     """Those that take most of the cache or cause most of the reads, the latter first."""
+
+    @property
+    def largest_useful(self) -> int | None:
+        """A cache of this size holds all that the workload reads."""
+        return self.working_set_limit or self.data_size
 
 
 class SizeEstimate(Struct, frozen=True, kw_only=True):

@@ -38,7 +38,7 @@ class Outlook(Struct, frozen=True, kw_only=True):
     today: int
     advised: int
     levels_off_at: int | None = field(name="enough")
-    """The smallest size that is about as fast as the best one allowed. None if that is beyond the measured range."""
+    """The smallest size that is about as fast as the best one allowed. None while the evidence leaves it open."""
     measured_up_to: int = field(name="reach")
     pinned: bool = False
     memory_options: tuple[MemoryOption, ...] = ()
@@ -64,21 +64,17 @@ class Outlook(Struct, frozen=True, kw_only=True):
         }
         return SizeEstimate(**figures | {"size": size})
 
-    def largest_measured(self, size: int) -> int:
-        """That size, or the end of the measured range if the gain beyond it is extrapolated."""
-        return size if self.levels_off_at is not None else min(size, max(self.measured_up_to, self.today))
-
     def saving(self, size: int) -> str:
         """Such as `about 16% less database time`. In cache misses where the time is unknown or hardly changes."""
-        measured = self.largest_measured(size)
-        point, at_least = self.estimate(measured), measured < size
+        point, at_least = self.estimate(size), self.levels_off_at is None and size > self.measured_up_to
         if at_least and point.high > 0.995:
             return "a gain beyond the measured range"
         time, misses = (point.time_high, point.high) if at_least else (point.time, point.reads)
         qualifier = "at least" if at_least else "about"
         if time is not None and (time < 0.995 or (time > 1.005 and not at_least)):
             return f"{qualifier} {abs(1 - time):.0%} {'less' if time < 1 else 'more'} database time"
-        return f"{qualifier} {abs(1 - misses):.0%} {'fewer' if misses <= 1 else 'more'} cache misses"
+        # New pages and first reads always miss.
+        return f"{qualifier} {abs(1 - max(misses, 0.01)):.0%} {'fewer' if misses <= 1 else 'more'} cache misses"
 
     @property
     def choices(self) -> tuple[SizeEstimate, ...]:

@@ -8,6 +8,8 @@ class PageSample(Struct, frozen=True, kw_only=True):
     """Seconds since the epoch."""
     run: int
     """Rises with each restart or reset. Only samples of one run can be compared."""
+    started_at: float = 0
+    """When the run began, by the server's clock. It identifies the run in another visit. 0 if it was not stored."""
     buffers: int
     free_share: float
     one_in: int
@@ -27,6 +29,8 @@ class KnownRelation(Struct, frozen=True):
     name: str
     kind: str
     blocks: int
+    accessed: bool = False
+    """While it was observed."""
 
 
 class PageHistory(Struct, frozen=True):
@@ -37,6 +41,8 @@ class PageHistory(Struct, frozen=True):
     """By `DATABASE/FILE`, both as numbers."""
     databases: dict[str, str] = {}
     """Names by number."""
+    read_coverage: dict[str, tuple[int, int]] = {}
+    """By database number: the blocks read from its relations of known size, and by the whole cluster meanwhile."""
     checked: bool = field(default=False, name="looked")
     """Whether snapshots were attempted. False in observations from releases that took none."""
     obstacle: str = ""

@@ -10,6 +10,7 @@ from pgcaliper.advise.advisor import RULES_VERSION, advise, with_decisions
 from pgcaliper.advise.capacity.scenarios import evaluate
 from pgcaliper.advise.server import Server
 from pgcaliper.interpret.assumptions import with_entered
+from pgcaliper.interpret.forecast.history import joined, latest_run
 from pgcaliper.interpret.history.facts import filled_from_history
 from pgcaliper.interpret.identity import identify
 from pgcaliper.interpret.logs import with_log_facts
@@ -22,6 +23,7 @@ from pgcaliper.model.facts import Facts, Origin, Value
 from pgcaliper.model.findings import Decision
 from pgcaliper.model.history import MonitoringHistory
 from pgcaliper.model.observation import Observation, TimeRange
+from pgcaliper.model.pages import PageHistory
 from pgcaliper.model.probes import ProbeResult, SkippedProbe
 from pgcaliper.model.series import Series
 from pgcaliper.model.snapshot import Snapshot
@@ -133,6 +135,18 @@ def with_observation(assessment: Assessment, observation: Observation) -> Assess
     ):
         return assessment
     return with_current_advice(_observing(assessment, observation))
+
+
+def with_earlier_pages(assessment: Assessment, earlier: Assessment) -> Assessment:
+    """Keeps the other's buffer cache snapshots, which the forecast joins to its own if the server has not restarted."""
+    if not earlier.observation or assessment.redacted:
+        return assessment
+    pages = latest_run(assessment.earlier_pages, earlier.earlier_pages, earlier.observation.pages)
+    own = assessment.observation.pages if assessment.observation else PageHistory()
+    if pages == assessment.earlier_pages or (own.samples and joined(own, pages) == own):
+        return assessment
+    assessment = replace(assessment, earlier_pages=pages)
+    return with_observation(assessment, assessment.observation) if assessment.observation else assessment
 
 
 def with_time_range(assessment: Assessment, time_range: TimeRange | None) -> Assessment:

@@ -46,8 +46,9 @@ def evidence(assessment: Assessment) -> Evidence:
         needed = seconds * ((share.high - share.low) / WIDEST_INTERVAL) ** 2
         needs[needed] = f"The bottleneck's share of database time is still uncertain: {share.with_interval}."
     outlook = advice.outlook if advice else None
-    if forecast and outlook and forecast.further_seconds and outlook.advised > outlook.measured_up_to:
-        reason = f"The forecast is measured up to {human_size(outlook.measured_up_to)}, and extrapolated beyond it."
+    if forecast and outlook and forecast.further_seconds and outlook.levels_off_at is None:
+        measured = human_size(outlook.measured_up_to)
+        reason = f"The size of shared_buffers is provisional: the forecast is measured up to {measured}."
         needs[seconds + forecast.further_seconds] = reason
     if (needed := max(needs)) > seconds:
         return Evidence(seconds, needed, needs[needed])

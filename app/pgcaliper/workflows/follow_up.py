@@ -11,7 +11,7 @@ from pgcaliper.model.difference import OwnFigure
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Origin
 from pgcaliper.model.vocabulary import Volatility, term
-from pgcaliper.workflows.assessing import measured_facts, with_current_scenarios, with_entries
+from pgcaliper.workflows.assessing import measured_facts, with_current_scenarios, with_earlier_pages, with_entries
 
 _STILL_TRUE_LATER = (Volatility.STABLE, Volatility.DRIFTING)
 _NUMBER_WITH_UNIT = re.compile(r"([1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,15})(\.\d{1,9})? ?([^\d\s.,].{0,19})?")
@@ -19,7 +19,7 @@ _LONGEST_LABEL = 60
 
 
 def following(earlier: Assessment, later: Assessment) -> Assessment:
-    """The later one with the earlier one's name, decisions, pins, constraints, entries and scenarios.
+    """The later one with the earlier one's name, decisions, pins, constraints, entries, scenarios and cache snapshots.
 
     What it has of its own stands.
     """
@@ -36,6 +36,7 @@ def following(earlier: Assessment, later: Assessment) -> Assessment:
         later = replace(later, name=later.name or earlier.name, client=later.client or earlier.client)
     if earlier.scenarios and not later.scenarios:
         later = with_current_scenarios(replace(later, scenarios=earlier.scenarios))
+    later = with_earlier_pages(later, earlier)
     decided = _with_decisions_of(earlier, later)
     if entries or (decided.pins, decided.decisions) != (later.pins, later.decisions):
         later = with_entries(decided, entries)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pgcaliper.interpret.diagnosis.profile import load_profile
 from pgcaliper.interpret.diagnosis.timeline import timeline
 from pgcaliper.interpret.forecast.estimate import forecast_from
+from pgcaliper.interpret.forecast.history import joined
 from pgcaliper.interpret.observation.checkpoints import CheckpointCycles
 from pgcaliper.interpret.observation.peak_period import Batch, find_batch, peak_period
 from pgcaliper.interpret.observation.warm_up import warm_up, without_warm_up
@@ -42,6 +43,8 @@ def with_observed(assessment: Assessment, observation: Observation) -> Assessmen
     facts |= _buffercache_found(assessment, observation)
     checkpoints = CheckpointCycles(observation).pattern()
     events = timeline(observation, assessment.collected, peak, batch.time_range if batch else None, checkpoints)
+    # More evictions sharpen the curve, so it is not limited to the peak period.
+    pages = part.pages if chosen else joined(observation.pages, assessment.earlier_pages)
     if _restarted_since(assessment, observation):
         facts = {key: fact for key, fact in facts.items() if key not in _OF_THE_PROCESSES}
     return replace(
@@ -51,7 +54,7 @@ def with_observed(assessment: Assessment, observation: Observation) -> Assessmen
         observed=facts,
         observed_pooler=pooler_activity(whole.series, whole.pools),
         profile=load_profile(part, assessment.collected, events, checkpoints),
-        forecast=_forecast(assessment, part, whole, assessment.collected.overlaid(facts)),
+        forecast=_forecast(assessment, replace(part, pages=pages), assessment.collected.overlaid(facts)),
     )
 
 
@@ -90,14 +93,11 @@ def _restarted_since(assessment: Assessment, observation: Observation) -> bool:
     return started is not None and bool(observation.times) and started > observation.times[-1]
 
 
-def _forecast(assessment: Assessment, part: Observation, whole: Observation, facts: Facts) -> Forecast | None:
+def _forecast(assessment: Assessment, part: Observation, facts: Facts) -> Forecast | None:
     if not part.pages.checked:
         # A redacted copy has lost the pages, but not what they showed.
         return assessment.forecast if assessment.redacted else None
-    forecast = forecast_from(part, facts)
-    if forecast.state == "early" and whole is not part:
-        return forecast_from(replace(part, pages=whole.pages), facts)
-    return forecast
+    return forecast_from(part, facts)
 
 
 def parse_time_range(observation: Observation | None, start: str, end: str) -> TimeRange:

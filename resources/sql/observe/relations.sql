@@ -7,7 +7,7 @@ SELECT json_build_object(
     pg_relation_filenode(oid)::bigint, relnamespace::regnamespace::text || '.' || quote_ident(relname), relkind, relpages,
     fetched - pg_stat_get_blocks_hit(oid),
     CASE WHEN relkind IN ('r', 'm') THEN pg_stat_get_tuples_returned(oid) ELSE 0 END,
-    greatest(reltuples::bigint, pg_stat_get_live_tuples(oid)))), '[]'),
+    greatest(reltuples::bigint, pg_stat_get_live_tuples(oid)), fetched)), '[]'),
   'seconds', extract(epoch FROM clock_timestamp() - statement_timestamp()))::text
 FROM (
   SELECT oid, relnamespace, relname, relkind, relpages, reltuples, pg_stat_get_blocks_fetched(oid) AS fetched

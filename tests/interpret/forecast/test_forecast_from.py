@@ -147,14 +147,20 @@ def test_the_curve_falls_from_exactly_one_and_lies_within_its_band():
 
 def test_a_short_observation_says_how_to_double_its_measured_range():
     result = forecast(warm()[:5])
-    assert SIZE < result.measured_up_to < 3 * SIZE
+    assert 2 * SIZE < result.measured_up_to < 4 * SIZE
     assert result.further_up_to == 2 * result.measured_up_to
     assert result.further_seconds > 4
 
 
 def test_beyond_the_measured_range_the_band_allows_for_no_further_gain():
+    result = forecast(warm()[:5], facts={"server.data_size": 100 * SIZE})
+    assert reads_at(result, 20 * SIZE).high > 0.8 * reads_at(result, result.measured_up_to).high
+
+
+def test_a_cache_that_holds_the_data_misses_nothing_even_beyond_the_measured_range():
     result = forecast(warm()[:5])
-    assert result.curve[-1].high > 0.8 * reads_at(result, result.measured_up_to).high
+    assert result.measured_up_to < DATA_BLOCKS * BLOCK / 2
+    assert reads_at(result, DATA_BLOCKS * BLOCK).high == 0
 
 
 def test_extended_pages_take_buffers_but_are_not_reads():

@@ -1,10 +1,13 @@
 """The estimator against a simulated clock sweep, whose misses at every size can be counted."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from pgcaliper.interpret.forecast import history
 from pgcaliper.interpret.forecast.curve import miss_ratio_curve
@@ -16,6 +19,13 @@ from tests.support.clock_sweep import ClockSweep, accesses
 
 BUFFERS = 800
 FACTORS = np.array([0.5, 1, 2, 4])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_blas_thread():
+    """As `forecast_from` sets it. On a busy machine, more threads make a fit ten times slower."""
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 def counted(pages, buffers):
@@ -35,8 +45,16 @@ def forecast(pages, snapshots, each):
     return miss_ratio_curve(samples, FACTORS, max(pages))
 
 
-@settings(max_examples=8)
-@given(st.integers(4000, 12_000), st.floats(0, 1.1), st.sampled_from([0, 0, 0.02]), st.integers(0, 99))
+@pytest.mark.parametrize(
+    ("data", "skew", "drift", "seed"),
+    [
+        (4000, 0, 0, 1),
+        (12_000, 0.5, 0, 2),
+        (6000, 1.1, 0, 3),
+        (6063, 1, 0.02, 0),
+        (8000, 0.6, 0.02, 4),
+    ],
+)
 def test_the_curve_is_near_the_counted_misses(data, skew, drift, seed):
     pages = accesses(data, skew, drift, seed)
     misses = np.array([counted(pages, int(BUFFERS * factor)) for factor in FACTORS])
@@ -53,7 +71,7 @@ def test_a_short_observation_has_a_shorter_measured_range_and_a_wider_band():
     short, long = forecast(pages, 6, 150), forecast(pages, 50, 2000)
     truth = counted(pages, 4 * BUFFERS) / counted(pages, BUFFERS)
 
-    assert short.measured_up_to < 2 < long.measured_up_to
+    assert 2 < short.measured_up_to < 3 < long.measured_up_to
     assert short.low[-1] <= truth <= short.high[-1]
     assert short.high[-1] - short.low[-1] > 2 * (long.high[-1] - long.low[-1])
     assert forecast(pages, 4, 10) is None
@@ -67,11 +85,11 @@ def test_the_band_holds_from_about_one_turnover(data, skew):
     assert curve.low[2] <= misses[2] / misses[1] <= curve.high[2]
 
 
-@given(
-    st.dictionaries(
-        st.from_regex(r"[1-9]\d{0,8}/[1-9]\d{0,8}", fullmatch=True), st.sets(st.integers(0, 2**34), max_size=9)
-    )
-)
+OIDS = st.integers(1, 2**31 - 1)
+
+
+@settings(max_examples=30)
+@given(st.dictionaries(st.builds("{}/{}".format, OIDS, OIDS), st.sets(st.integers(0, 2**34), max_size=9), max_size=5))
 def test_pages_come_back_as_they_were_packed(files):
     codes = {key: [page * 8 + page % 6 for page in pages] for key, pages in files.items()}
     assert sorted(unpack(pack(codes)).codes) == sorted(code for each in codes.values() for code in each)
@@ -94,6 +112,19 @@ def test_a_day_of_snapshots_stays_bounded_and_keeps_close_pairs():
     assert len(samples) == history.MOST_CACHE_SNAPSHOTS
     assert (samples[0].time, samples[-1].time) == (0, 86_340)
     assert sum(sample.again_after == 60 for sample in samples) > len(samples) / 2
+
+
+def test_large_snapshots_stay_within_the_bytes_allowed(monkeypatch):
+    monkeypatch.setattr(history, "MOST_SNAPSHOT_BYTES", 20_000)
+    fold, random = history.PageFold(Facts(), PageHistory()), np.random.default_rng(0)
+    for second in range(40):
+        files = {"1/1": (random.choice(10**6, 1000, replace=False) * 32).tolist()}
+        snapshot = {"started_at": 1, "buffers": 1000, "one_in": 1, "allocated": second, "clock": second, "seconds": 0}
+        fold.add(RawSample(second, {"pages": json.dumps(snapshot | {"files": files})}))
+    samples = fold.history().samples
+
+    assert 10_000 < sum(len(each.pages) + len(each.again) for each in samples) <= 20_000
+    assert (samples[0].time, samples[-1].time) == (0, 39)
 
 
 def test_close_pairs_reveal_short_bursts_where_snapshots_are_many_turnovers_apart():

@@ -4,6 +4,7 @@ import pytest
 
 from pgcaliper.export.redaction import redacted
 from pgcaliper.interpret.forecast.extension import CacheAccess, Extension, obstacle_to_snapshots
+from pgcaliper.interpret.forecast.history import joined
 from pgcaliper.measure.observe import observer
 from pgcaliper.model.facts import Facts
 from pgcaliper.model.units import GB, MB
@@ -12,9 +13,12 @@ from pgcaliper.workflows.assessing import read_again
 from tests.support import cache_loads
 from tests.support.advice import finding, prose
 from tests.support.cache_loads import LOADS, restart_with, running
+from tests.support.command import pgcaliper_json
+from tests.support.needs import eventually
 from tests.support.observing import observed_around, observed_until, pgbench
 from tests.support.postgres import PASSWORD, running_server
 from tests.support.recorded import counted_share, recorded_assessment
+from tests.support.recording import imported, recording, samples_in
 from tests.support.standby import running_standby
 
 SCALE = 4
@@ -96,8 +100,51 @@ def test_without_the_extension_the_ceiling_is_still_given(start_server):
     server.sql("DROP EXTENSION pg_buffercache")
     assessment = observed_around(server, lambda: pgbench(server, "-t", 2000, script=LOADS["uniform"]))
     said = prose(finding(assessment.advice, "shared-buffers"))
-    assert "of database time, so no size can save more" in said
-    assert "CREATE EXTENSION pg_buffercache;" in said
+    assert "so no size can save more" in said
+    assert "CREATE EXTENSION pg_buffercache;" in finding(assessment.advice, "shared-buffers").hint
+    accessed = server.value("SELECT pg_total_relation_size('pgbench_accounts')")
+    assert assessment.forecast.working_set_limit == pytest.approx(accessed, rel=0.15)
+
+
+def test_a_recording_without_the_extension_bounds_the_working_set(shop, tmp_path):
+    shop.sql("DROP EXTENSION pg_buffercache")
+    try:
+        restart_with(shop, 6 * MB)
+        with running(shop, LOADS["uniform"], SCALE, "-T", 600, "-R", 100), recording(shop, tmp_path, 600):
+            eventually(lambda: samples_in(tmp_path))
+            limit = eventually(lambda: imported(tmp_path).forecast.working_set_limit)
+    finally:
+        shop.sql("CREATE EXTENSION pg_buffercache")
+    assert limit == pytest.approx(shop.value("SELECT pg_total_relation_size('pgbench_accounts')"), rel=0.15)
+
+
+def test_visits_and_recordings_are_joined_until_the_server_restarts(shop, tmp_path, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+
+    def visit(name, *options):
+        lookups(shop, 300)()
+        pgcaliper_json("assess", *options, "--observe", 1, "-o", tmp_path / name)
+        return load_assessment(tmp_path / name)
+
+    def run_of_each_snapshot(assessment):
+        return [sample.run for sample in joined(assessment.observation.pages, assessment.earlier_pages).samples]
+
+    restart_with(shop, 6 * MB)
+    lookups(shop, 300)()
+    conninfo = shop.conninfo(password=None)
+    with recording(shop, tmp_path, 1) as process:
+        process.communicate()
+    recorded = next(tmp_path.glob("pgcaliper-*.gz"))
+    first = visit("first.pgcal", conninfo, "--from", recorded)
+    continued = visit("continued.pgcal", "--reconnect", tmp_path / "first.pgcal")
+    follow_up = visit("follow-up.pgcal", "--baseline", tmp_path / "continued.pgcal", conninfo)
+    shop.restart()
+    restarted = visit("restarted.pgcal", "--baseline", tmp_path / "follow-up.pgcal", conninfo)
+
+    runs = [run_of_each_snapshot(each) for each in (first, continued, follow_up)]
+    assert len(first.observation.pages.samples) < len(runs[0]) < len(runs[1]) < len(runs[2])
+    assert set(runs[2]) == {0}
+    assert len(run_of_each_snapshot(restarted)) == len(restarted.observation.pages.samples)
 
 
 def test_listing_a_large_cache_makes_no_temporary_file(start_server):

@@ -78,7 +78,8 @@ class Setup:
             return CacheEffect() if all_cached or not less_cache else None
         forecast, there = curve.forecast, curve.at(buffers)
         from_disk_then = forecast.calibration.disk_share
-        if all_cached or there.disk_share is None or from_disk_then is None or largest_cache > forecast.measured_up_to:
+        unknown = forecast.calibration.os_cache_warming or largest_cache > forecast.measured_up_to
+        if all_cached or there.disk_share is None or from_disk_then is None or unknown:
             if less_cache and not all_cached:
                 return None
             more_from_disk = 0.0

@@ -47,8 +47,11 @@ _WHY = {
     "for analytics there and in work_mem than in shared_buffers.",
     Basis.LAB: "The lab's result on this hardware and workload outweighs the rule of thumb.",
     Basis.FORECAST: "The size follows from a forecast of this workload's cache misses.",
-    Basis.BEYOND_MEASURED_RANGE: "The data in use does not fit in today's cache. Cache misses "
-    "still fall at the end of the forecast's measured range.",
+    Basis.PROVISIONAL: "The size is provisional, as the forecast does not yet show where gains level off.",
+    Basis.WHOLE_WORKING_SET: "The buffers can hold every table and index that the workload reads. Then almost nothing "
+    "is copied from the OS cache, and no page needs a second copy there.",
+    Basis.SMALL_WORKING_SET: "The tables and indexes that the workload reads fit in less than the rule of thumb gives.",
+    Basis.FEW_MISSES: "Cache misses take so little database time that a larger cache is not worth a restart.",
     Basis.DOUBLE_CACHING: "The buffers and the OS cache hold the same pages, and neither holds enough. Smaller buffers "
     "let the OS cache hold what now comes from the disk.",
 }
@@ -214,7 +217,9 @@ def _questioned(sizing: Sizing, choice: BufferChoice) -> Finding | None:
     share, data = current / server.memory, server.data_size
     # A grant of huge pages can lie on top of the memory limit.
     share = min(share, current / sizing.budget_now.memory)
-    if choice.target.basis in (Basis.WHOLE_DATA, Basis.LAB, Basis.FORECAST) or (data is not None and data <= current):
+    if choice.target.basis in (Basis.WHOLE_DATA, Basis.WHOLE_WORKING_SET, Basis.LAB, Basis.FORECAST) or (
+        data is not None and data <= current
+    ):
         return None
     if choice.lab_result and choice.lab_result.trusted and choice.lab_result.verdict == "confirmed":
         return None
@@ -320,7 +325,12 @@ CHECK = Check(
         f"the margin would raise disk reads. A gain under {forecast_target.WORTH_A_RESTART:.0%} of database time is no "
         f"reason for a restart, but a cache under 1/{1 / forecast_target.FAR_BELOW:.0f} of the rule of thumb is still "
         "raised. A forecast cuts the cache only where it shows both caches holding the same pages.",
-        "Without a forecast, or when gains continue beyond its measured range, the rules of thumb below decide.",
+        f"There is not enough evidence while some curve within the forecast's band has a size that saves over "
+        f"{forecast_target.MAX_REGRET:.0%} more, or while gains continue beyond the measured range. The size is then "
+        "provisional, and comes from the rules of thumb below. It is the whole working set instead, if that fits and "
+        f"is {forecast_target.WORTH_A_RESTART:.0%} faster throughout the band.",
+        "Without a curve, five minutes of observing still bound the rules of thumb: by the tables and indexes that "
+        f"were accessed × {rule.GROWTH_FACTOR}, and by the share of database time in cache misses.",
         f"OLTP, mixed or unknown: {rule.USUAL_SHARE:.0%} of memory, up to {human_size(rule.USUAL_LIMIT)}. Up to "
         f"{human_size(rule.LIMIT_WITH_EVICTIONS)} when a cache of about that size is mostly hot and turns over within "
         f"{rule.FAST_TURNOVER // 60} minutes. More only on a lab result.",

@@ -4,6 +4,7 @@ from pgcaliper.advise.cache_curve import NEGLIGIBLE_GAIN
 from pgcaliper.advise.server import Server
 from pgcaliper.advise.sizing import buffer_target as rule
 from pgcaliper.advise.sizing.buffer_target import Basis, BufferTarget
+from pgcaliper.advise.sizing.forecast_target import WORTH_A_RESTART
 from pgcaliper.model.units import human_duration, human_size
 
 
@@ -36,10 +37,28 @@ def _steps(server: Server, target: BufferTarget) -> str:
             return f"A hot set of {hot} plus {rule.HOT_SET_FACTOR - 1:.0%}, within {human_size(most)}, gives {size}"
         case Basis.LAB:
             return f"The lab's fastest size was {size}"
-        case Basis.FORECAST | Basis.DOUBLE_CACHING:
+        case _:
+            return _from_observation(server, target, earlier)
+
+
+def _from_observation(server: Server, target: BufferTarget, earlier: str) -> str:
+    size = human_size(target.size)
+    match target.basis:
+        case Basis.PROVISIONAL:
+            return _provisional(server, target)
+        case Basis.WHOLE_WORKING_SET:
+            return f"The workload reads at most {_working_set(server)}; with room to grow, {size}"
+        case Basis.SMALL_WORKING_SET:
+            return f"{earlier}, but the workload reads at most {_working_set(server)}, so {size} leaves room to grow"
+        case Basis.FEW_MISSES:
+            return f"{earlier}, but cache misses take under {WORTH_A_RESTART:.0%} of database time at {size}"
+        case _:
             return _from_forecast(target)
-        case Basis.BEYOND_MEASURED_RANGE:
-            return _beyond_measured_range(server, target)
+
+
+def _working_set(server: Server) -> str:
+    assert server.forecast
+    return f"{human_size(server.forecast.largest_useful or 0)} of tables and indexes"
 
 
 def _from_forecast(target: BufferTarget) -> str:
@@ -52,12 +71,10 @@ def _from_forecast(target: BufferTarget) -> str:
     return text
 
 
-def _beyond_measured_range(server: Server, target: BufferTarget) -> str:
+def _provisional(server: Server, target: BufferTarget) -> str:
     assert server.forecast
     size, fallback = human_size(target.size), target.derived_from
-    text = (
-        f"Cache misses are still falling at the end of the measured range, {human_size(server.forecast.measured_up_to)}"
-    )
+    text = f"The forecast is measured up to {human_size(server.forecast.measured_up_to)}"
     if not fallback:
         return f"{text}. The measured range alone calls for {size}"
     text += f". {_steps(server, fallback)}"

@@ -25,7 +25,11 @@ GROUNDS = {
     Basis.ANALYTICS: "It is based on one published query benchmark with three users.",
     Basis.LAB: "It is based on an experiment.",
     Basis.FORECAST: "It is based on the pages that this workload used while it was observed.",
-    Basis.BEYOND_MEASURED_RANGE: "The forecast shows that more helps, but not yet where gains level off.",
+    Basis.PROVISIONAL: "There is not enough evidence yet to say where gains level off.",
+    Basis.WHOLE_WORKING_SET: "The gain follows from the size of what is read. There is not enough evidence yet to say "
+    "whether less would do.",
+    Basis.SMALL_WORKING_SET: "The relations that were accessed bound the working set, which may be much smaller.",
+    Basis.FEW_MISSES: "It is based on the time that cache misses took while the workload was observed.",
     Basis.DOUBLE_CACHING: "It is based on a model of the two caches, calibrated on the disk reads that were observed.",
 }
 _PROBES = {

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from pgcaliper.advise.cache_curve import NEGLIGIBLE_GAIN, CacheCurve
 from pgcaliper.advise.outlook import outlook_for
-from pgcaliper.advise.sizing.buffer_target import FORECAST_BASES
+from pgcaliper.advise.sizing.buffer_target import FORECAST_BASES, Basis
 from pgcaliper.advise.sizing.forecast_target import WORTH_A_RESTART
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
 from pgcaliper.model.effects import Effect, Estimate, Quantity
 from pgcaliper.model.findings import Finding, Severity
-from pgcaliper.model.forecast import Forecast, SizeEstimate
+from pgcaliper.model.forecast import Forecast, SizeEstimate, ceiling
 from pgcaliper.model.outlook import CHART_CAPTION, Outlook
 from pgcaliper.model.units import human_duration, human_size, percent
 
@@ -21,6 +21,10 @@ LARGEST_UNCERTAIN_GAIN = 0.1
 """A size does not pass while the band leaves room for a larger gain than this."""
 VALLEY_DEPTH = 0.05
 """How much more database time a larger cache must take before the valley is worth a sentence."""
+_WARMING = (
+    "The OS cache was still warming up, so the figures are for when it is warm, and other amounts of memory cannot "
+    "be forecast."
+)
 
 
 def with_forecast(finding: Finding, sizing: Sizing) -> Finding:
@@ -41,6 +45,7 @@ def with_forecast(finding: Finding, sizing: Sizing) -> Finding:
             _where_gains_level_off(sizing, curve, outlook),
             finding.meaning,
             _valley(curve, outlook),
+            _WARMING if forecast.calibration.os_cache_warming else "",
             outlook.other_memory,
         ),
         hint=sentences(finding.hint, _observe_longer(forecast, outlook)),
@@ -59,13 +64,18 @@ def _headline(finding: Finding, sizing: Sizing, curve: CacheCurve, outlook: Outl
         return finding.severity, finding.title
     if not choice or choice.target.basis not in FORECAST_BASES or choice.finding != finding.code or outlook.pinned:
         return finding.severity, finding.title
+    provisional = outlook.levels_off_at is None
     if outlook.advised != outlook.today:
-        if curve.gain(outlook.largest_measured(outlook.advised)) < WORTH_A_RESTART:
+        if provisional and curve.gain(outlook.advised, "high") < WORTH_A_RESTART:
+            advised = human_size(outlook.advised)
+            return finding.severity, f"Not enough evidence yet to size shared_buffers: {advised} is provisional"
+        if curve.gain(outlook.advised) < WORTH_A_RESTART:
             return finding.severity, finding.title
         action = f"{'Raise' if outlook.advised > outlook.today else 'Lower'} shared_buffers"
-        return Severity.WARNING, f"{action} to {human_size(outlook.advised)}: {outlook.saving(outlook.advised)}"
-    if outlook.levels_off_at is None:
-        return Severity.INFO, f"More than {today} of shared_buffers may help, but the gain was not measured"
+        size = human_size(outlook.advised) + (", provisionally" if provisional else "")
+        return Severity.WARNING, f"{action} to {size}: {outlook.saving(outlook.advised)}"
+    if provisional:
+        return Severity.INFO, f"Not enough evidence yet: more than {today} of shared_buffers may help"
     if curve.gain(curve.best(outlook.points[-1].size)) >= WORTH_A_RESTART:
         return Severity.INFO, f"shared_buffers should stay at {today} for now"
     severity = Severity.OK if curve.gain(curve.best(choice.largest)) <= NEGLIGIBLE_GAIN else Severity.INFO
@@ -111,12 +121,15 @@ def _time_interval(low: float, high: float) -> str:
 
 
 def effect_without_curve(sizing: Sizing) -> Effect:
-    """A larger cache can at most save the time that is now spent reading."""
+    """A larger cache can at most save the time that is now spent on cache misses."""
     share = sizing.facts.number("workload.read_time_share")
     if share is None:
         return Effect("The size is a rule of thumb, so the gain was not estimated.")
+    forecast = sizing.server.forecast
+    evictions = forecast.calibration.eviction_time_share if forecast else 0
+    share, what = min(share + evictions, 1), "reads and evictions" if evictions else "reads"
     estimate = Estimate(Quantity.TIME, 1 - share / 2, 1 - share, 1)
-    return Effect(f"Database time falls by at most {percent(share)}, the share that is spent on reads.", (estimate,))
+    return Effect(f"Database time falls by at most {percent(share)}, the share that is spent on {what}.", (estimate,))
 
 
 def _most_to_gain(curve: CacheCurve, largest: int) -> tuple[float, str]:
@@ -131,9 +144,8 @@ def _where_gains_level_off(sizing: Sizing, curve: CacheCurve, outlook: Outlook) 
     forecast = curve.forecast
     if outlook.levels_off_at is None:
         seen = max(forecast.measured_up_to, forecast.size)
-        if seen == forecast.size:
-            return "Cache misses are still falling at today's size, where the measured range ends."
-        return f"At {human_size(seen)}, {gain(curve.at(seen))}. The working set is larger than that."
+        at_end = f"At {human_size(seen)}, {gain(curve.at(seen))}." if seen > forecast.size else ""
+        return sentences(at_end, "There is not enough evidence yet to say where gains level off.")
     unlimited = outlook.points[-1].size
     if curve.cost(curve.best(unlimited)) < curve.cost(outlook.levels_off_at) - 2 * NEGLIGIBLE_GAIN and sizing.buffers:
         return f"More would gain more, but this server has safe room for {human_size(sizing.buffers.largest)} at most."
@@ -149,7 +161,7 @@ def _observe_longer(forecast: Forecast, outlook: Outlook) -> str:
     if outlook.levels_off_at is not None or not forecast.further_seconds or not forecast.further_up_to:
         return ""
     longer, size = human_duration(forecast.further_seconds), human_size(forecast.further_up_to)
-    return f"Observe for about {longer} more to measure up to {size}."
+    return f"Observe for about {longer} more to measure up to {size}, or observe again later, before any restart."
 
 
 def _valley(curve: CacheCurve, outlook: Outlook) -> str:
@@ -183,13 +195,16 @@ def _ceiling(sizing: Sizing) -> str:
         return ""
     if sizing.facts.known("workload.counted_seconds") and not sizing.facts.known("workload.observed_seconds"):
         return f"Since the statistics were reset, reads took at most {percent(share)} of database time on average."
-    return f"Reads are {percent(share)} of database time, so no size can save more."
+    forecast = sizing.server.forecast
+    return ceiling(share, forecast.calibration.eviction_time_share if forecast else 0)
 
 
 def _without_curve(finding: Finding, sizing: Sizing) -> Finding:
     """Gives the ceiling, and says why the size is a rule of thumb and what would replace that with a forecast."""
     server, forecast = sizing.server, sizing.server.forecast
-    finding = replace(finding, seen=sentences(finding.seen, _ceiling(sizing)))
+    limit = forecast.working_set_limit if forecast else None
+    accessed = f"The tables and indexes that were accessed take {human_size(limit)}." if limit else ""
+    finding = replace(finding, seen=sentences(finding.seen, _ceiling(sizing), accessed))
     holds_all_data = (server.data_size or inf) <= sizing.now.buffers
     cut_by_another_check = sizing.buffers is not None and sizing.buffers.finding != finding.code
     if holds_all_data or cut_by_another_check:
@@ -201,7 +216,12 @@ def _without_curve(finding: Finding, sizing: Sizing) -> Finding:
     else:
         statement = forecast.enabling_statement
         hint = sentences(forecast.reason, statement and f"For a forecast, run this and observe again: {statement}")
-    why = "There is no forecast, so the size is a rule of thumb."
+    if sizing.buffers and sizing.buffers.target.basis is Basis.FEW_MISSES:
+        why = ""
+    elif forecast and forecast.state == "early":
+        why = "There is not enough evidence yet for a forecast, so the size is provisional."
+    else:
+        why = "There is no forecast, so the size is a rule of thumb."
     return replace(
         finding,
         confidence_reason=sentences(finding.confidence_reason, why),

@@ -39,11 +39,14 @@ class Basis(Enum):
     ANALYTICS = auto()
     LAB = auto()
     FORECAST = auto()
-    BEYOND_MEASURED_RANGE = auto()
+    PROVISIONAL = auto()
+    WHOLE_WORKING_SET = auto()
+    SMALL_WORKING_SET = auto()
+    FEW_MISSES = auto()
     DOUBLE_CACHING = auto()
 
 
-FORECAST_BASES = frozenset({Basis.FORECAST, Basis.BEYOND_MEASURED_RANGE, Basis.DOUBLE_CACHING})
+FORECAST_BASES = frozenset({Basis.FORECAST, Basis.PROVISIONAL, Basis.WHOLE_WORKING_SET, Basis.DOUBLE_CACHING})
 
 
 @dataclass(frozen=True)

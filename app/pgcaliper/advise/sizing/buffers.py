@@ -19,7 +19,7 @@ from pgcaliper.advise.sizing.buffer_target import (
     default_target,
     rule_of_thumb,
 )
-from pgcaliper.advise.sizing.forecast_target import forecast_target
+from pgcaliper.advise.sizing.forecast_target import forecast_target, target_from_counters
 from pgcaliper.advise.sizing.huge_pages import HugePageObstacle, with_pool, would_use_existing_pool
 from pgcaliper.advise.sizing.rounding import largest_size, round_size
 from pgcaliper.advise.sizing.working_memory import (
@@ -68,9 +68,10 @@ class BufferSizer:
     """For a pool of huge pages that cannot grow, the most that it holds."""
 
     def choose(self) -> BufferChoice:
-        curve, fallback = cache_curve(self.ledger), self._rule_of_thumb()
+        curve = cache_curve(self.ledger, replace(self.start, huge_pages=self.huge_pages))
+        fallback = self._rule_of_thumb()
         if curve is None:
-            return self._choose_for(fallback)
+            return self._choose_for(target_from_counters(self.ledger.server, fallback))
         largest = self._largest_allowed(fallback)
         return replace(self._choose_for(forecast_target(curve, fallback, largest)), largest=largest)
 
@@ -117,7 +118,7 @@ class BufferSizer:
         return replace(choice, size=max(choice.size, floor, round_size(lowest, math.ceil)))
 
     def _largest_allowed(self, target: BufferTarget) -> int:
-        most = replace(target, size=round_size(self.ledger.server.memory * LARGEST_SHARE, math.floor))
+        most = replace(target, size=round_size(self.ledger.server.memory * LARGEST_SHARE))
         return max(self._within_limits(most).size, self.ledger.now.buffers)
 
     def _limits(self) -> dict[Limit, Callable[[int], bool]]:

@@ -51,7 +51,7 @@ class Sizing:
 
     @cached_property
     def cache_curve(self) -> CacheCurve | None:
-        return cache_curve(self.ledger)
+        return cache_curve(self.ledger, self.ideal)
 
     @cached_property
     def budget_now(self) -> Budget:

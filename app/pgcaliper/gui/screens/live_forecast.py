@@ -9,8 +9,8 @@ from pgcaliper.gui.widgets.layout import STRETCH, card, column, row
 from pgcaliper.gui.widgets.text import label, paragraph, selectable
 from pgcaliper.gui.workspace import Workspace
 from pgcaliper.model.assessment import Assessment
-from pgcaliper.model.forecast import Forecast
-from pgcaliper.model.units import human_duration, human_size, percent
+from pgcaliper.model.forecast import Forecast, ceiling
+from pgcaliper.model.units import human_duration, human_size
 
 
 class LiveForecast(QFrame):
@@ -57,7 +57,8 @@ def _measured_range(forecast: Forecast, largest: int) -> str:
         return "Every size shown is within the measured range."
     return (
         f"The measured range ends at {human_size(forecast.measured_up_to)}. Observe for about "
-        f"{human_duration(forecast.further_seconds)} more to extend it to {human_size(forecast.further_up_to)}."
+        f"{human_duration(forecast.further_seconds)} more to extend it to {human_size(forecast.further_up_to)}. "
+        "A later visit adds to it too, unless the server restarts."
     )
 
 
@@ -65,7 +66,7 @@ def _why_not(assessment: Assessment) -> str:
     if not (forecast := assessment.forecast):
         return "The forecast appears here once enough evictions have been seen."
     share = forecast.calibration.read_time_share
-    ceiling = "" if share is None else f"\n\nReads are {percent(share)} of database time, so no size can save more."
+    most = "" if share is None else f"\n\n{ceiling(share, forecast.calibration.eviction_time_share)}"
     enabling = "\n\nIf you run this statement while observing, the forecast starts by itself."
     reason = forecast.reason or "shared_buffers had a different size when it was observed."
-    return reason + ceiling + (enabling if forecast.enabling_statement else "")
+    return reason + most + (enabling if forecast.enabling_statement else "")

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from pgcaliper.interpret.observation.database_time import counters_are_current
+from pgcaliper.interpret.observation.database_time import counters_are_current, divided_time
 from pgcaliper.interpret.observation.window import Window
+from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.caches import USUAL_CACHED_READ_SECONDS, USUAL_DISK_READ_SECONDS
 from pgcaliper.model.facts import Facts
 from pgcaliper.model.forecast import Calibration
@@ -18,9 +19,51 @@ MIN_DISK_TIME_SHARE = 0.2
 """Disk reads that take less of the time in reads than this say little about what more of them would cost."""
 USUAL_SHARE_FOR_CACHES = 0.88
 """Of a cgroup's limit."""
+EVICTION_COST = 1.0
+"""The CPU time of a miss outside its read, such as the clock sweep and the buffer table, in reads from the OS cache."""
+MAX_EVICTION_SHARE = 0.75
+"""Of the database time outside reads."""
+WARMING_GROWTH = 0.5
+"""An OS cache that grows by this share of the bytes read from the disk is still filling."""
+WARMING_DATA_SHARE = 0.9
+MIN_WARMING_DISK_SHARE = 0.005
+"""A warm OS cache sends fewer reads than this to the disk, if the data takes no more than that share of it."""
 
 
 def calibrate(window: Window, facts: Facts, block: int, ring_share: float) -> Calibration:
+    reads = _read_costs(window, facts, block, ring_share)
+    return replace(
+        reads,
+        eviction_time_share=round(_eviction_time_share(window, reads, ring_share), 4),
+        os_cache_warming=_os_cache_is_warming(window, facts, reads),
+    )
+
+
+def _eviction_time_share(window: Window, reads: Calibration, ring_share: float) -> float:
+    if not reads.read_time_share or not (misses := window.mean(Series.BUFFER_READS)):
+        return 0
+    cached, disk_share = reads.cached_read_seconds or USUAL_CACHED_READ_SECONDS, reads.disk_share or 0
+    mean = (1 - disk_share) * cached + disk_share * (reads.disk_read_seconds or USUAL_DISK_READ_SECONDS)
+    # A scan's ring needs no sweep, and reads many pages at once.
+    share = reads.read_time_share * EVICTION_COST * cached / mean * (1 - ring_share)
+    if writes := divided_time(window).get(WaitClass.WRITES):
+        # Sessions write dirty pages that they evict, and also extend files, which no cache avoids.
+        extended = window.mean(Series.BUFFERS_EXTENDED) or max((window.mean(Series.BUFFERS_ALLOCATED) or 0) - misses, 0)
+        share += writes.value * (1 - ring_share) * misses / (misses + extended)
+    return min(share, MAX_EVICTION_SHARE * (1 - reads.read_time_share))
+
+
+def _os_cache_is_warming(window: Window, facts: Facts, reads: Calibration) -> bool:
+    read_bytes, sizes = window.mean(Series.DISK_READ_BYTES), window.values(Series.MEMORY_CACHE)
+    if not reads.os_cache or not read_bytes or (reads.disk_share or 0) < MIN_WARMING_DISK_SHARE:
+        return False
+    data = facts.number("server.data_size")
+    if data and data <= WARMING_DATA_SHARE * reads.os_cache and facts.flag("host.dedicated"):
+        return True
+    return bool(sizes) and sizes[-1] - sizes[0] >= WARMING_GROWTH * read_bytes * window.seconds
+
+
+def _read_costs(window: Window, facts: Facts, block: int, ring_share: float) -> Calibration:
     reads, share = window.mean(Series.BUFFER_READS) or 0, facts.number("workload.read_time_share")
     os_cache = _measured_os_cache(window, facts)
     calibration = Calibration(read_time_share=share, os_cache=os_cache)

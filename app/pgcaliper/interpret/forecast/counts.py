@@ -1,121 +1,100 @@
 """The observation model: what is counted in the cache snapshots, and the counts that each page class would give."""
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pgcaliper.interpret.forecast import sweep
 from pgcaliper.interpret.forecast.packing import Integers, Pages
-from pgcaliper.interpret.forecast.sweep import STATE_TO_COUNT, UNCACHED, USAGE_COUNTS, Floats
+from pgcaliper.interpret.forecast.sweep import USAGE_COUNTS, Floats
+from pgcaliper.interpret.forecast.transitions import transitions, uncached_pages
 
-BIN_GROWTH = 1.5
-"""Long absences are rare, so they are counted in bins that widen by this factor."""
-_BIN_STARTS = np.unique((BIN_GROWTH ** np.arange(20)).astype(int)) - 1
-INTERVAL_RANGE = (1e-4, 1000)
-INTERVAL_ROUNDING = 1.1
-"""The interval between snapshots is rounded to a power of this, so that a live forecast can reuse the matrices."""
+INTERVAL_BIN_RATIO = 4
+"""Intervals between snapshots are counted together while their lengths are within about this factor."""
+ABSENCE_BIN_RATIO = 1.6
+"""The same for the time for which a page was not seen."""
 
 
 class PageCounts(NamedTuple):
-    """What happened to the sampled pages from each snapshot to the next. The last axis is the usage count."""
+    """What happened to the sampled pages in each interval between two snapshots, which is the first axis."""
 
-    snapshots: int
+    turnovers: Floats
+    """The length of each interval."""
     mean_cached: float
-    distinct_pages: int
     stayed: Floats
     """By the usage counts before and after."""
     evicted: Floats
-    returned: Floats
-    """Row 0 was absent from one snapshot, row 1 from two, and so on."""
-    first_seen: Floats
-    """Row 0 first appeared in the second snapshot, row 1 in the third, and so on."""
+    """By the usage count before."""
+    entered: Floats
+    """By the first snapshot of the page's absence, and its usage count on entering. Absent from 0 is never seen."""
+
+    @property
+    def first_seen(self) -> Floats:
+        pages: Floats = self.entered[:, 0].sum(axis=1)
+        return pages
 
 
-def count_pages(snapshots: Sequence[Pages]) -> PageCounts:
-    total = len(snapshots)
+def count_pages(snapshots: Sequence[Pages], turnovers: Floats) -> PageCounts:
+    intervals = len(snapshots) - 1
     # One row for each page in each snapshot, sorted by page and then by time.
     page = np.concatenate([each.ids for each in snapshots])
     order = np.argsort(page, kind="stable")
     page, usage = page[order], np.concatenate([each.usage_counts for each in snapshots])[order]
-    snapshot = np.repeat(np.arange(total), [len(each.codes) for each in snapshots])[order]
-    seen_before = np.append(False, page[1:] == page[:-1])
-    absences = snapshot - np.roll(snapshot, 1) - 1
-    in_previous = seen_before & (absences == 0)
-    in_next = np.roll(in_previous, -1)
+    snapshot = np.repeat(np.arange(intervals + 1), [len(each.codes) for each in snapshots])[order]
+    absent_from = np.where(np.append(False, page[1:] == page[:-1]), np.roll(snapshot, 1) + 1, 0)
+    stayed = (absent_from == snapshot) & (snapshot > 0)
+    entered = absent_from < snapshot
+    evicted = ~np.roll(stayed, -1) & (snapshot < intervals)
 
-    def table(rows: Integers, selected: NDArray[np.bool_], height: int) -> Floats:
-        cells = np.bincount(rows[selected] * USAGE_COUNTS + usage[selected], minlength=height * USAGE_COUNTS)
-        return cells.reshape(height, USAGE_COUNTS).astype(float)
+    def table(indices: tuple[Integers, ...], *shape: int) -> Floats:
+        cells = np.bincount(np.ravel_multi_index(indices, shape), minlength=np.prod(shape))
+        return cells.reshape(shape).astype(float)
 
+    counts = USAGE_COUNTS
     return PageCounts(
-        snapshots=total,
-        mean_cached=len(page) / total,
-        distinct_pages=int((~seen_before).sum()),
-        stayed=table(np.roll(usage, 1), in_previous, USAGE_COUNTS),
-        evicted=table(np.zeros_like(snapshot), ~in_next & (snapshot < total - 1), 1)[0],
-        returned=table(absences - 1, seen_before & (absences > 0), total - 1),
-        first_seen=table(snapshot - 1, ~seen_before & (snapshot > 0), total - 1),
+        turnovers=turnovers,
+        mean_cached=len(page) / len(snapshots),
+        stayed=table((snapshot[stayed] - 1, np.roll(usage, 1)[stayed], usage[stayed]), intervals, counts, counts),
+        evicted=table((snapshot[evicted], usage[evicted]), intervals, counts),
+        entered=table((snapshot[entered] - 1, absent_from[entered], usage[entered]), intervals, intervals, counts),
     )
 
 
-def observed_and_expected(counts: PageCounts, revolutions_apart: float) -> tuple[Floats, Floats]:
+def observed_and_expected(counts: PageCounts, turnovers_per_revolution: float) -> tuple[Floats, Floats]:
     """The counts as a vector y, and the matrix A whose column k is what a cache full of class k would give."""
-    exponent = round(np.log(np.clip(revolutions_apart, *INTERVAL_RANGE)) / np.log(INTERVAL_ROUNDING))
-    model, intervals = _observation_model(INTERVAL_ROUNDING**exponent), counts.snapshots - 1
-    returned = model.returned(intervals)
-    # A page that enters is new unless it returns after an absence that began within the observation.
-    first_seen = np.maximum(model.entered[:, None, :] - (returned.cumsum(axis=1) - returned), 0)
-    # The longer an absence, the fewer places there are for it in the sequence of snapshots.
-    returned *= (intervals - 1 - np.arange(intervals))[:, None]
+    model = transitions(counts.turnovers / turnovers_per_revolution)
+    unit = np.median(counts.turnovers)
+    interval_bins = _bins(counts.turnovers / unit, INTERVAL_BIN_RATIO)
+    members = np.equal.outer(np.unique(interval_bins), interval_bins).astype(float)
+    observed = [np.tensordot(members, table, 1).ravel() for table in (counts.stayed, counts.evicted)]
+    expected = [
+        np.moveaxis(np.tensordot(members, table, 1), 1, -1).reshape(-1, sweep.CLASSES)
+        for table in (model.stayed, model.evicted.sum(axis=3))
+    ]
 
-    def binned(table: Floats) -> Floats:
-        return np.add.reduceat(table, _BIN_STARTS[: np.searchsorted(_BIN_STARTS, intervals)], axis=-2)
-
-    observed = [counts.stayed, counts.evicted, binned(counts.returned), binned(counts.first_seen)]
-    expected = [model.stayed * intervals, model.evicted * intervals, binned(returned), binned(first_seen)]
-    return (
-        np.concatenate([table.ravel() for table in observed]),
-        np.hstack([table.reshape(sweep.CLASSES, -1) for table in expected]).T * counts.mean_cached,
-    )
-
-
-class _ObservationModel(NamedTuple):
-    """Expected counts for one interval between snapshots, per cached page. The first axis is the page class."""
-
-    stayed: Floats
-    evicted: Floats
-    entered: Floats
-    evicted_to: Floats
-    """The evicted pages, by their uncached state."""
-    stay_uncached: Floats
-    """Transition probabilities between the two uncached states."""
-    reenter: Floats
-    """Transition probabilities from each uncached state to each usage count."""
-
-    def returned(self, longest_absence: int) -> Floats:
-        """The part of `entered` that was absent from exactly one snapshot, from two, and so on."""
-        absent, returns = self.evicted_to[:, None, :], []
-        for _ in range(longest_absence):
-            returns.append(absent @ self.reenter)
-            absent = absent @ self.stay_uncached
-        return np.concatenate(returns, axis=1)
+    # Each bin holds the pages that entered in similar intervals, after a similar absence or for the first time.
+    entered: dict[tuple[int, bool, int], tuple[Floats, Floats]] = {}
+    starts = np.append(0, counts.turnovers.cumsum())
+    absent = uncached_pages()[:, None, :]
+    for interval, interval_bin in enumerate(interval_bins):
+        last_seen = np.append(0, starts[:interval])
+        absence_bins = _bins((starts[interval + 1] - last_seen) / unit, ABSENCE_BIN_RATIO)
+        # Absences shorten along the row, so each bin's are adjacent. The pages never seen have their own.
+        firsts = np.union1d(np.flatnonzero(np.diff(absence_bins)) + 1, [0, min(interval, 1)])
+        seen = np.add.reduceat(counts.entered[interval, : interval + 1], firsts)
+        modelled = np.add.reduceat(absent, firsts, axis=1) @ model.entered[interval]
+        for index, first in enumerate(firsts):
+            key = interval_bin, first == 0, absence_bins[first]
+            seen_so_far, modelled_so_far = entered.get(key, (0, 0))
+            entered[key] = seen_so_far + seen[index], modelled_so_far + modelled[:, index].T
+        newly_absent = model.evicted[interval].sum(axis=1, keepdims=True)
+        absent = np.concatenate([absent @ model.still_uncached[interval], newly_absent], axis=1)
+    observed += [seen for seen, _ in entered.values()]
+    expected += [modelled for _, modelled in entered.values()]
+    return np.concatenate(observed), np.concatenate(expected) * counts.mean_cached
 
 
-@functools.lru_cache(maxsize=64)
-def _observation_model(revolutions_apart: float) -> _ObservationModel:
-    transitions = sweep.transitions(revolutions_apart)
-    before = sweep.occupancy()[:, :, None] * STATE_TO_COUNT
-    after = before.transpose(0, 2, 1) @ transitions
-    stayed, by_count = after @ STATE_TO_COUNT, before.sum(axis=1)
-    from_uncached = transitions[:, UNCACHED]
-    return _ObservationModel(
-        stayed=stayed,
-        evicted=np.maximum(by_count - stayed.sum(axis=2), 0),
-        entered=np.maximum(by_count - stayed.sum(axis=1), 0),
-        evicted_to=after[:, :, UNCACHED].sum(axis=1),
-        stay_uncached=from_uncached[:, :, UNCACHED],
-        reenter=from_uncached @ STATE_TO_COUNT,
-    )
+def _bins(lengths: Floats, ratio: float) -> Integers:
+    bins: Integers = np.round(np.log(lengths) / np.log(ratio)).astype(np.int64)
+    return bins

@@ -1,30 +1,29 @@
 """The miss-ratio curve of a full cache, with its uncertainty band and its measured range."""
 
-import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pgcaliper.interpret.forecast import mixture
 from pgcaliper.interpret.forecast.counts import PageCounts, count_pages
-from pgcaliper.interpret.forecast.packing import unpack
-from pgcaliper.interpret.forecast.sweep import Floats
+from pgcaliper.interpret.forecast.spacing import spaced_snapshots
+from pgcaliper.interpret.forecast.sweep import STEADY, Floats
 from pgcaliper.model.pages import PageSample
 
 MIN_SNAPSHOTS = 3
 MIN_EVICTIONS = 100
 """Of sampled pages."""
-TARGET_SNAPSHOTS = 80
-SPACING_QUANTILE = 0.6
-SPACING_TOLERANCE = 0.7
-"""The wanted spacing is that quantile of the gaps, and a snapshot is used once this share of it has passed."""
-CLOSE_PAIR_GAP = 0.4
-"""As a share of the usual gap between snapshots."""
-TARGET_PAIRS = 30
+MIN_TURNOVERS_TO_EXTEND = 0.08
+"""From here, the pages that return have measured the curve for one cache's size past the pages seen."""
 SATURATED_NEW_SHARE = 0.03
 """When no more of the pages that enter the cache are new, the snapshots have seen the whole working set."""
+MOVING_CORRECTION = 0.5
+"""The sweep gains less from a hot set that moves than from the mixture of bursts and steady pages that imitates it."""
+MOVING_TURNOVERS = (1, 3)
+"""The correction starts at the first, and is complete from the second. Before that, bursts cannot be told apart."""
+STALE_SIZE_FACTOR = 1.1
+"""If the pages seen exceed the working set by more than this, files come and go, and its size bounds nothing."""
 
 BAND_QUANTILES = (0.05, 0.95)
 BAND_BASE = 0.012
@@ -37,9 +36,9 @@ SMALLER_CACHE_EXPONENT = 0.25
 SMALLER_CACHE_EXPONENT_SHORT = 0.375
 SHORT_TURNOVERS = 2
 """With fewer, the second exponent applies."""
-SHORT_OBSERVATION_MARGIN = 0.25
-SHORT_OBSERVATION_TURNOVERS = (1, 3)
-"""That margin is complete up to the first, and gone from the second."""
+UNSEEN_LOW_MARGIN = 0.45
+UNSEEN_HIGH_MARGIN = 0.2
+"""As shares of the gain past the pages seen, which is understated more often than overstated."""
 
 
 @dataclass(frozen=True)
@@ -50,65 +49,59 @@ class MissRatioCurve:
     likely: Floats
     low: Floats
     high: Floats
+    seen: float
+    """The distinct pages in the snapshots, in caches."""
     measured_up_to: float
 
     def at(self, factors: Floats) -> tuple[Floats, Floats, Floats]:
         likely, low, high = (np.interp(factors, self.factors, edge) for edge in (self.likely, self.low, self.high))
         return likely, low, high
 
+    def within(self, working_set: float, floor: float) -> "MissRatioCurve":
+        """A cache that holds the working set misses only the `floor`, which is the share of newly extended pages.
+
+        Past the pages seen, the estimate falls at least in a straight line to there. The band's upper edge may bulge.
+        """
+        if working_set <= 1 or self.seen > working_set * STALE_SIZE_FACTOR:
+            return self
+
+        def bounded(edge: Floats, start: float, power: int) -> Floats:
+            start = min(start, working_set)
+            progress = np.clip((self.factors - start) / max(working_set - start, 1e-9), 0, 1)
+            progress[self.factors >= working_set] = 1
+            bound = floor + max(np.interp(start, self.factors, edge) - floor, 0) * (1 - progress**power)
+            return np.where(progress > 0, np.minimum(edge, bound), edge)
+
+        likely, high = bounded(self.likely, self.seen, 1), bounded(self.high, self.measured_up_to, 2)
+        return replace(self, likely=likely, low=np.minimum(self.low, likely), high=high)
+
 
 def miss_ratio_curve(
     samples: Sequence[PageSample], factors: Floats, data_blocks: float | None
 ) -> MissRatioCurve | None:
     """None while too few pages have been evicted."""
-    spaced = _evenly_spaced(samples) if len(samples) >= MIN_SNAPSHOTS else []
-    if len(spaced) < MIN_SNAPSHOTS:
+    snapshots, turnovers = spaced_snapshots(samples)
+    if len(snapshots) < MIN_SNAPSHOTS or not all(len(each.codes) for each in snapshots):
         return None
-    counts = count_pages([unpack(sample.pages) for sample in spaced])
+    counts = count_pages(snapshots, turnovers)
     if counts.evicted.sum() < MIN_EVICTIONS:
         return None
-    first, last, intervals = spaced[0], spaced[-1], len(spaced) - 1
-    turnovers, seconds = (last.allocated - first.allocated) / last.buffers, last.time - first.time
-    pairs = _close_pairs(samples, seconds / intervals, turnovers / max(seconds, 1e-3))
-    weights = mixture.fit(counts, turnovers / intervals, pairs, data_blocks / last.one_in if data_blocks else None)
+    weights = mixture.fit(counts, data_blocks / samples[-1].one_in if data_blocks else None)
     replicates = mixture.misses_by_size(weights, factors)
+    bursty = weights[:, ~STEADY].sum(axis=1, keepdims=True) * np.interp(turnovers.sum(), MOVING_TURNOVERS, (0, 1))
+    replicates += MOVING_CORRECTION * bursty * replicates * np.clip(1 - replicates, 0, 1)
     low, high = np.quantile(replicates, BAND_QUANTILES, axis=0)
-    measured_up_to = float(factors[-1]) if _saturated(counts) else counts.distinct_pages / counts.mean_cached
-    return _widened(MissRatioCurve(factors, np.median(replicates, axis=0), low, high, measured_up_to), turnovers)
-
-
-def _evenly_spaced(samples: Sequence[PageSample]) -> list[PageSample]:
-    """Snapshots with about equally many evictions between them, as the model assumes."""
-    allocated = np.array([sample.allocated for sample in samples], dtype=float)
-    usual_gap = float(np.quantile(np.diff(allocated), SPACING_QUANTILE))
-    spacing = max(usual_gap, (allocated[-1] - allocated[0]) / TARGET_SNAPSHOTS, 1)
-    chosen = [samples[0]]
-    for sample in samples[1:]:
-        if sample.allocated - chosen[-1].allocated >= SPACING_TOLERANCE * spacing:
-            chosen.append(sample)
-    return chosen
-
-
-def _close_pairs(samples: Sequence[PageSample], usual_gap: float, turnover_rate: float) -> mixture.ClosePairs | None:
-    """Their gap is measured in seconds, because the server's count of allocations lags by a fifth of a second."""
-    pairs = [(each.again_after, each.pages, each.again) for each in samples if each.again]
-    pairs += [(after.time - before.time, before.pages, after.pages) for before, after in itertools.pairwise(samples)]
-    close = [pair for pair in pairs if 0 < pair[0] < usual_gap * CLOSE_PAIR_GAP]
-    if len(close) < MIN_SNAPSHOTS:
-        return None
-    median_gap = float(np.median([gap for gap, _, _ in close]))
-    if not (similar := [pair for pair in close if median_gap / 2 <= pair[0] <= median_gap * 2]):
-        return None
-    similar = similar[:: max(len(similar) // TARGET_PAIRS, 1)]
-    counts = [count_pages([unpack(before), unpack(after)]) for _, before, after in similar]
-    return mixture.ClosePairs(counts, fmean(gap for gap, _, _ in similar) * turnover_rate)
+    seen = 1 + float(counts.first_seen.sum()) / counts.mean_cached
+    extension = 1 if turnovers.sum() >= MIN_TURNOVERS_TO_EXTEND else 0
+    measured_up_to = float(factors[-1]) if _saturated(counts) else seen + extension
+    curve = MissRatioCurve(factors, np.median(replicates, axis=0), low, high, seen, measured_up_to)
+    return _widened(curve, turnovers.sum())
 
 
 def _saturated(counts: PageCounts) -> bool:
     """Whether hardly any new page appeared in the last quarter of the snapshots."""
-    new_per_interval = counts.first_seen[len(counts.first_seen) * 3 // 4 :].sum(axis=1).mean()
-    evicted_per_interval = counts.evicted.sum() / (counts.snapshots - 1)
-    return bool(new_per_interval / evicted_per_interval <= SATURATED_NEW_SHARE)
+    recent = slice(len(counts.turnovers) * 3 // 4, None)
+    return bool(counts.first_seen[recent].sum() < SATURATED_NEW_SHARE * counts.evicted[recent].sum())
 
 
 def _widened(curve: MissRatioCurve, turnovers: float) -> MissRatioCurve:
@@ -124,13 +117,15 @@ def _widened(curve: MissRatioCurve, turnovers: float) -> MissRatioCurve:
     exponent = SMALLER_CACHE_EXPONENT if turnovers >= SHORT_TURNOVERS else SMALLER_CACHE_EXPONENT_SHORT
     spread = np.maximum(likely, 1) ** exponent
     low, high = curve.low / spread - margin, curve.high * spread + margin
-    # A short observation mistakes rarely used pages for one-off pages, and so understates the gain.
-    low -= np.interp(turnovers, SHORT_OBSERVATION_TURNOVERS, (SHORT_OBSERVATION_MARGIN, 0)) * gain
+    unseen = np.sqrt(1 - np.minimum(curve.seen / factors, 1)) * (curve.measured_up_to < factors[-1])
+    unseen *= np.maximum(np.interp(curve.seen, factors, likely) - likely, 0)
+    low -= UNSEEN_LOW_MARGIN * unseen
+    high += UNSEEN_HIGH_MARGIN * unseen
     # Beyond the measured range the band opens towards no further gain, and towards no misses.
     extrapolated = 1 - np.minimum(curve.measured_up_to / factors, 1)
     high += extrapolated * np.maximum(np.interp(curve.measured_up_to, factors, high) - high, 0)
     low -= extrapolated * low
     # A larger cache never misses more, nor a smaller one less.
     low = np.maximum(low, np.where(factors < 1, 1, 0))
-    high = np.where(factors > 1, np.minimum(high, 1), high)
-    return MissRatioCurve(factors, likely, low, high, curve.measured_up_to)
+    high = np.where(factors > 1, np.minimum.accumulate(np.where(factors > 1, np.minimum(high, 1), 1)), high)
+    return replace(curve, low=low, high=high)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from pgcaliper.interpret.forecast import relations, scans
 from pgcaliper.interpret.forecast.calibration import calibrate
-from pgcaliper.interpret.forecast.curve import MissRatioCurve, miss_ratio_curve
+from pgcaliper.interpret.forecast.curve import MIN_SNAPSHOTS, MIN_TURNOVERS_TO_EXTEND, MissRatioCurve, miss_ratio_curve
 from pgcaliper.interpret.forecast.extension import SECONDS_PER_BUFFER, SNAPSHOT_CPU_SHARE
 from pgcaliper.interpret.forecast.sweep import Floats
 from pgcaliper.interpret.observation.window import Window
@@ -70,12 +70,14 @@ def _forecast(observation: Observation, facts: Facts) -> Forecast:
     files = relations.file_usage(history, samples)
     rates = _read_rates(window, facts, scans.scanned_share(files, buffers))
     ring_share = round(rates.ring / rates.total, 4) if rates.total else 0
+    data_size, accessed = facts.integer("server.data_size"), relations.working_set_blocks(history, files)
     forecast = Forecast(
         state="early",
         size=buffers * block,
         seconds=round(window.seconds),
         used=round(buffers * (1 - samples[-1].free_share)) * block if samples else None,
-        data_size=facts.integer("server.data_size"),
+        data_size=data_size,
+        working_set_limit=accessed and min(accessed * block, data_size or accessed * block),
         reads_per_second=round(rates.total, 1) if window.has(Series.BUFFER_READS) else None,
         ring_share=ring_share,
         calibration=calibrate(window, facts, block, ring_share),
@@ -110,9 +112,12 @@ def _forecast(observation: Observation, facts: Facts) -> Forecast:
 
 
 def _longest_run(history: PageHistory) -> list[PageSample]:
-    """The longest run between restarts, among those at the cache's latest size."""
+    """The run between restarts with the most evictions, among those at the cache's latest size."""
     runs = [list(run) for _, run in itertools.groupby(history.samples, lambda sample: sample.run)]
-    return max((run for run in reversed(runs) if run[0].buffers == runs[-1][0].buffers), key=len, default=[])
+    candidates = (run for run in reversed(runs) if run[0].buffers == runs[-1][0].buffers)
+    return max(
+        candidates, key=lambda run: (len(run) >= MIN_SNAPSHOTS, run[-1].allocated - run[0].allocated), default=[]
+    )
 
 
 def _after_warm_up(samples: Sequence[PageSample]) -> Sequence[PageSample]:
@@ -145,7 +150,15 @@ def _size_factors(forecast: Forecast, files: Sequence[relations.FileUsage], buff
     largest = max(2 * data_factor, 2 * scans.RING_THRESHOLD * largest_scanned / buffers, 1)
     doublings = int(np.clip(math.ceil(math.log2(largest)), *LARGEST_DOUBLINGS))
     steps = np.arange(SMALLEST_DOUBLINGS * POINTS_PER_DOUBLING, doublings * POINTS_PER_DOUBLING + 1)
-    return np.exp2(steps / POINTS_PER_DOUBLING)
+    factors = np.exp2(steps / POINTS_PER_DOUBLING)
+    # The curve has a corner at the working set, which a straight line between its neighbours would cut.
+    corner = _working_set_factor(forecast)
+    return np.union1d(factors, [corner]) if 1 < corner < factors[-1] else factors
+
+
+def _working_set_factor(forecast: Forecast) -> float:
+    """The most that the workload can use, in caches. 0 if that is unknown."""
+    return forecast.largest_useful / forecast.size if forecast.largest_useful else 0
 
 
 def _misses_are_negligible(forecast: Forecast, accesses: float) -> bool:
@@ -185,8 +198,9 @@ def _with_curve(
     seq_scans: scans.SequentialScans,
 ) -> Forecast:
     buffers, factors, non_ring_share = samples[-1].buffers, misses.factors, 1 - forecast.ring_share
-    ring = seq_scans.reads_at(factors, misses.likely * non_ring_share)
     extended_share = rates.extended / rates.total if rates.total else 0
+    misses = misses.within(_working_set_factor(forecast), extended_share / (non_ring_share + extended_share or 1))
+    ring = seq_scans.reads_at(factors, misses.likely * non_ring_share)
 
     def as_reads(allocations: Floats) -> Floats:
         """The model counts every page that enters the cache, but newly extended pages are not read."""
@@ -203,11 +217,16 @@ def _with_curve(
     )
     if misses.measured_up_to >= factors[-1]:
         return forecast
+    seconds = max(samples[-1].time - samples[0].time, 1)
+    if turnovers < MIN_TURNOVERS_TO_EXTEND:
+        further = seconds * (MIN_TURNOVERS_TO_EXTEND / turnovers - 1)
+        return replace(
+            forecast, further_up_to=2 * forecast.size, further_seconds=round(max(further, MIN_FURTHER_SECONDS))
+        )
     # The measured range grows by the pages never seen before. While it doubles, those come at about the miss rate
-    # of a cache midway between the two ranges.
-    midway = (1 + 2) / 2 * misses.measured_up_to
+    # of a cache midway between the pages seen now and by then.
+    midway = misses.seen + misses.measured_up_to / 2
     new_page_share = float(np.clip(np.interp(midway, factors, misses.likely), MIN_NEW_PAGE_SHARE, 1))
-    seconds = samples[-1].time - samples[0].time
     further = misses.measured_up_to / (new_page_share * turnovers / seconds)
     return replace(forecast, further_up_to=2 * forecast.measured_up_to, further_seconds=round(max(further, seconds)))
 

@@ -1,8 +1,5 @@
 """Fits a mixture of page classes to the cache snapshots, by EM with bootstrap."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from pgcaliper.interpret.forecast import sweep
@@ -11,12 +8,15 @@ from pgcaliper.interpret.forecast.sweep import Floats
 
 PILOT_REPLICATES = 4
 REPLICATES = 40
-ITERATIONS = 400
+ITERATIONS = 300
 MOMENTUM = 0.9
 MODEL_ERROR = 0.02
 """The relative error that remains in a count, however large it is."""
 START_SIGMA = 2.0
 """Of the log-normal starting weights. It is drawn once for each pattern, and again for each class."""
+BURSTS_START = 0.01
+ONE_OFF_START = 0.001
+"""The starting weights of these patterns, against steady ones. They grow only where the counts call for them."""
 DATA_SIZE_PENALTY = 100
 """Against a mixture that needs more pages than the data has."""
 EVICTED_SHARE_OF_UNUSED = 0.85
@@ -24,28 +24,19 @@ MIN_EVICTED_SHARE = 0.02
 """These two give the pilot fit its guess at the share of the cache that one revolution evicts."""
 _EPSILON = 1e-9
 _MIN_WEIGHT = 1e-12
+_START_WEIGHTS = np.where(sweep.STEADY, 1, np.where(sweep.RECURRING, BURSTS_START, ONE_OFF_START))
 
 
-class ClosePairs(NamedTuple):
-    """Pairs of snapshots taken close together. Where the others lie far apart, only these show short bursts."""
-
-    counts: Sequence[PageCounts]
-    turnovers_apart: float
-
-
-def fit(counts: PageCounts, turnovers_apart: float, pairs: ClosePairs | None, data_pages: float | None) -> Floats:
+def fit(counts: PageCounts, data_pages: float | None) -> Floats:
     """One row for each bootstrap replicate, with the share of the current cache that each page class holds."""
     data_in_caches = data_pages / counts.mean_cached if data_pages else np.inf
     # The hand's speed depends on the mixture, and the fit on the hand's speed. A pilot fit corrects a first guess.
-    unused_share = (counts.stayed[0].sum() + counts.evicted[0]) / (counts.stayed.sum() + counts.evicted.sum())
+    unused_share = (counts.stayed[:, 0].sum() + counts.evicted[:, 0].sum()) / (
+        counts.stayed.sum() + counts.evicted.sum()
+    )
     turnovers_per_revolution = max(EVICTED_SHARE_OF_UNUSED * unused_share, MIN_EVICTED_SHARE)
     for replicates in PILOT_REPLICATES, REPLICATES:
-        observed, expected = observed_and_expected(counts, turnovers_apart / turnovers_per_revolution)
-        if pairs:
-            revolutions_apart = pairs.turnovers_apart / turnovers_per_revolution
-            by_pair = [observed_and_expected(each, revolutions_apart) for each in pairs.counts]
-            observed = np.concatenate([observed, np.sum([vector for vector, _ in by_pair], axis=0)])
-            expected = np.concatenate([expected, np.sum([matrix for _, matrix in by_pair], axis=0)])
+        observed, expected = observed_and_expected(counts, turnovers_per_revolution)
         weights = _bootstrap_em(observed, expected, data_in_caches, replicates)
         turnovers_per_revolution = float(np.median(weights @ sweep.by_cache_size().misses[:, sweep.CURRENT]))
     return weights
@@ -69,7 +60,9 @@ def _bootstrap_em(observed: Floats, expected: Floats, data_in_caches: float, rep
     share_of_data = sweep.by_cache_size().buffers[:, -1] * sweep.RECURRING / data_in_caches
 
     by_pattern = np.repeat(random.normal(0, START_SIGMA, (replicates, len(sweep.PATTERNS))), len(sweep.RATES), axis=1)
-    weights = _normalised(np.exp(by_pattern + random.normal(0, START_SIGMA, (replicates, sweep.CLASSES))))
+    weights = _normalised(
+        _START_WEIGHTS * np.exp(by_pattern + random.normal(0, START_SIGMA, (replicates, sweep.CLASSES)))
+    )
     weights /= np.maximum(share_of_data, 1)
     step = np.zeros_like(weights)
     for _ in range(ITERATIONS):

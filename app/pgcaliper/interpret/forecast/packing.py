@@ -1,5 +1,6 @@
-"""The stored form of a cache snapshot's pages: about two bytes for each."""
+"""The stored form of a cache snapshot's pages: one or two bytes for each."""
 
+import itertools
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -39,8 +40,10 @@ def file_number(key: str) -> int:
 
 
 def pack(files: Mapping[str, Sequence[int]]) -> bytes:
-    rows = np.array(sorted((file_number(key), code) for key, codes in files.items() for code in codes), dtype="<i8")
-    deltas = np.diff(rows.reshape(-1, 2), axis=0, prepend=0).astype("<i8")
+    numbers = np.repeat(np.array([file_number(key) for key in files], np.int64), list(map(len, files.values())))
+    codes = np.fromiter(itertools.chain.from_iterable(files.values()), np.int64, len(numbers))
+    rows = np.column_stack([numbers, codes])[np.lexsort([codes, numbers])]
+    deltas = np.diff(rows, axis=0, prepend=0).astype("<i8")
     # Deltas, grouped by byte position, compress far better.
     return zlib.compress(deltas.view(np.uint8).reshape(-1, 16).T.tobytes())
 

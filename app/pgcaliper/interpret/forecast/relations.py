@@ -13,7 +13,9 @@ from pgcaliper.model.pages import PageHistory, PageSample
 
 MAX_RELATIONS = 10
 MIN_SHARE = 0.005
-TARGET_RELATION_SNAPSHOTS = 30
+TARGET_RELATION_SNAPSHOTS = 15
+MIN_READ_COVERAGE = 0.95
+"""The share of the cluster's reads that the named relations must explain, for their size to bound the working set."""
 
 
 class FileUsage(NamedTuple):
@@ -36,13 +38,16 @@ def file_usage(history: PageHistory, samples: Sequence[PageSample]) -> list[File
     entered: Counter[int] = Counter()
     blocks: dict[int, int] = {}
     for index, pages in enumerate(snapshots):
-        cached.update(pages.files.tolist())
-        if index:
-            new = ~np.isin(pages.ids, snapshots[index - 1].ids)
-            entered.update(pages.files[new].tolist())
-        # The pages are in order, so the dict keeps each file's highest block.
-        for file, block in dict(zip(pages.files.tolist(), pages.blocks.tolist(), strict=True)).items():
+        # The pages are in order, so each file's last is its highest block.
+        numbers, starts, lengths = np.unique(pages.files, return_index=True, return_counts=True)
+        cached.update(dict(zip(numbers.tolist(), lengths.tolist(), strict=True)))
+        for file, block in zip(numbers.tolist(), pages.blocks[starts + lengths - 1].tolist(), strict=True):
             blocks[file] = max(blocks.get(file, 0), block + 1)
+        if index:
+            new = ~np.isin(pages.ids, snapshots[index - 1].ids, assume_unique=True)
+            numbers, lengths = np.unique(pages.files[new], return_counts=True)
+            entered.update(dict(zip(numbers.tolist(), lengths.tolist(), strict=True)))
+    all_entered = max(entered.total(), 1)
     activity = summed(sample.activity for sample in samples[1:])
     keys = {file: f"{file >> 32}/{file % 2**32}" for file in cached}
     keys |= {file_number(key): key for key in activity if key in history.relations}
@@ -56,12 +61,22 @@ def file_usage(history: PageHistory, samples: Sequence[PageSample]) -> list[File
                 key,
                 max(blocks.get(file, 0), known.blocks if known else 0),
                 cached[file] * samples[-1].one_in / len(snapshots),
-                entered[file] / max(entered.total(), 1),
+                entered[file] / all_entered,
                 min(reads / all_reads, 1) if known and all_reads else None,
                 scans / all_reads if all_reads else 0,
             )
         )
     return files
+
+
+def working_set_blocks(history: PageHistory, files: Sequence[FileUsage]) -> int | None:
+    """The size of the relations that were accessed. None if reads came from others, as in another database."""
+    if sum(covered / every for covered, every in history.read_coverage.values() if every) < MIN_READ_COVERAGE:
+        return None
+    blocks = {key: relation.blocks for key, relation in history.relations.items() if relation.accessed}
+    # Snapshots also show the files that have no name here, and those that have grown since their last ANALYZE.
+    blocks |= {file.key: file.blocks for file in files if file.key in blocks or file.entry_share}
+    return sum(blocks.values()) or None
 
 
 def top_relations(

@@ -1,11 +1,10 @@
-"""PostgreSQL's clock sweep as a continuous-time Markov chain for one page, for each page class.
+"""PostgreSQL's clock sweep as a Markov chain for one page, for each page class.
 
 Time is measured in revolutions of the clock hand. Given the hand's speed, pages are taken to be independent (as in
 Che's approximation). A larger cache only slows the hand, which multiplies every page's accesses per revolution.
 """
 
 import functools
-import itertools
 import math
 from typing import NamedTuple
 
@@ -16,8 +15,6 @@ Floats = NDArray[np.float64]
 
 USAGE_COUNTS = 6
 """From 0 to PostgreSQL's BM_MAX_USAGE_COUNT."""
-PHASES = 4
-"""The time between two visits of the hand is an Erlang distribution of this many phases."""
 ONE_OFF = 0.001
 """The duty cycle of a page that is used in one burst and practically never again."""
 
@@ -46,16 +43,17 @@ RATES: Floats = RATE_RATIO**_RATE_EXPONENTS
 CLASSES = len(PATTERNS) * len(RATES)
 CURRENT = list(_SLOWDOWN_EXPONENTS).index(0)
 """The column of the current cache size in `ByCacheSize`."""
+STEADY = np.repeat([pattern.duty_cycle == 1 for pattern in PATTERNS], len(RATES))
 RECURRING = np.repeat([pattern.duty_cycle > ONE_OFF for pattern in PATTERNS], len(RATES))
 """Which classes count towards the size of the data. One-off pages include those that are not yet written."""
 
-# A cached page's state is (on or off, usage count, phase). An uncached page is only on or off.
-_ON, _OFF = 0, 1
-_CACHED = np.arange(2 * USAGE_COUNTS * PHASES).reshape(2, USAGE_COUNTS, PHASES)
-UNCACHED = np.array([_CACHED.size, _CACHED.size + 1])
-_STATES = _CACHED.size + len(UNCACHED)
-STATE_TO_COUNT = np.vstack([np.eye(USAGE_COUNTS)[np.indices(_CACHED.shape)[1].ravel()], np.zeros((2, USAGE_COUNTS))])
-"""1 where a state has that usage count. The rows of the uncached states are zero."""
+# A cached page's state is (on or off, usage count). An uncached page is only on or off.
+ON, OFF = 0, 1
+CACHED = np.arange(2 * USAGE_COUNTS).reshape(2, USAGE_COUNTS)
+UNCACHED = CACHED.size + np.array([ON, OFF])
+STATES = CACHED.size + len(UNCACHED)
+_NEVER = 1e-13
+"""Added to the chance of an eviction, so that the hottest pages have a finite time in the cache."""
 
 
 class ByCacheSize(NamedTuple):
@@ -73,72 +71,59 @@ def by_cache_size() -> ByCacheSize:
     places = places.reshape(len(RATES), -1)
     buffers, misses = [], []
     for pattern in PATTERNS:
-        stationary = _stationary(_generators(pattern, RATE_RATIO**exponents))
-        cached = _cached(stationary)[places]
-        buffers.append(cached / cached[:, [CURRENT]])
-        misses.append(stationary[:, UNCACHED[_ON]][places] * RATES[:, None] / cached[:, [CURRENT]])
+        cached, uncached = (times[places] for times in _cycle(pattern, RATE_RATIO**exponents))
+        share = cached / (cached + uncached)
+        buffers.append(share / share[:, [CURRENT]])
+        misses.append(1 / (cached + uncached) / RATE_RATIO**_SLOWDOWN_EXPONENTS / share[:, [CURRENT]])
     return ByCacheSize(np.vstack(buffers), np.vstack(misses))
 
 
 def cached_share(rates: Floats) -> Floats:
     """The probability that a page is cached, if it is read steadily at so many accesses per revolution."""
-    return _cached(_stationary(_generators(AccessPattern(1), rates)))
+    cached, uncached = _cycle(AccessPattern(1), rates)
+    return cached / (cached + uncached)
 
 
-@functools.cache
-def occupancy() -> Floats:
-    """For each class, the pages in each state per cached page."""
-    stationary = _stationary(_class_generators())
-    return stationary / _cached(stationary)[:, None]
+def _cycle(pattern: AccessPattern, rates: Floats) -> tuple[Floats, Floats]:
+    """The mean revolutions from a page's miss to its eviction, and from then to its next miss."""
+    inside, generator = CACHED.size, workload(pattern)
+    revolution = exponential(rates[:, None, None] * generator[:inside, :inside]) @ hand_passes()[:inside]
+    # A page is loaded just behind the hand, so it stays for a whole number of revolutions.
+    not_repeated = (1 + _NEVER) * np.eye(inside) - revolution[:, :, :inside]
+    visits = np.abs(np.linalg.solve(not_repeated.mT, np.eye(inside)[CACHED[ON, pattern.pins]]))
+    evicted_to = (visits[:, None, :] @ revolution[:, :, inside:])[:, 0]
+    until_accessed = np.linalg.solve(-generator[inside:, inside:], np.ones(len(UNCACHED)))
+    return visits.sum(axis=1), evicted_to @ until_accessed / rates
 
 
-def transitions(revolutions: float) -> Floats:
-    """For each class, the transition matrix exp(Qt), by scaling and squaring."""
-    exponent = _class_generators() * revolutions
-    squarings = max(int(np.log2(np.abs(exponent).max())) + 3, 0)
-    scaled = exponent / 2**squarings
-    result: Floats = np.eye(_STATES) + scaled + scaled @ scaled / 2
+def workload(pattern: AccessPattern) -> Floats:
+    """The generator W of a page's accesses and bursts, at a rate of 1."""
+    generator = np.zeros((STATES, STATES))
+    for count in range(USAGE_COUNTS):
+        generator[CACHED[ON, count], CACHED[ON, min(count + pattern.pins, USAGE_COUNTS - 1)]] = 1  # A hit.
+    generator[UNCACHED[ON], CACHED[ON, pattern.pins]] = 1  # A miss.
+    on, off = (np.append(CACHED[mode], UNCACHED[mode]) for mode in (ON, OFF))
+    duty_cycle = pattern.duty_cycle
+    generator[on, off] = 1 / pattern.burst_length
+    generator[off, on] = duty_cycle / (1 - duty_cycle) / pattern.burst_length if duty_cycle < 1 else 1
+    np.fill_diagonal(generator, generator.diagonal() - generator.sum(axis=1))
+    return generator
+
+
+def hand_passes() -> Floats:
+    """The transition matrix H: the hand takes one off the usage count, and evicts a page whose count is 0."""
+    after = np.append(np.column_stack([UNCACHED, CACHED[:, :-1]]), UNCACHED)
+    matrix: Floats = np.eye(STATES)[after]
+    return matrix
+
+
+def exponential(generators: Floats) -> Floats:
+    """The transition matrices exp(Q), by scaling and squaring."""
+    squarings = max(int(np.log2(np.abs(generators).max())) + 6, 0)
+    scaled = generators / 2**squarings
+    result: Floats = np.eye(scaled.shape[-1]) + scaled + scaled @ scaled / 2
     for _ in range(squarings):
         result = result @ result
+        # Squaring would also double the rounding error in each row's sum.
+        result /= result.sum(axis=-1, keepdims=True)
     return result
-
-
-@functools.cache
-def _class_generators() -> Floats:
-    return np.vstack([_generators(pattern, RATES) for pattern in PATTERNS])
-
-
-def _generators(pattern: AccessPattern, rates: Floats) -> Floats:
-    """The generator Q = hand + rate * workload, for each of the rates."""
-    hand, workload = np.zeros((2, _STATES, _STATES))
-    for mode, count, phase in itertools.product((_ON, _OFF), range(USAGE_COUNTS), range(PHASES)):
-        state = _CACHED[mode, count, phase]
-        if phase + 1 < PHASES:
-            hand[state, _CACHED[mode, count, phase + 1]] = PHASES
-        elif count:
-            hand[state, _CACHED[mode, count - 1, 0]] = PHASES
-        else:
-            hand[state, UNCACHED[mode]] = PHASES  # An eviction.
-        if mode == _ON:
-            workload[state, _CACHED[_ON, min(count + pattern.pins, USAGE_COUNTS - 1), phase]] = 1  # A hit.
-    workload[UNCACHED[_ON], _CACHED[_ON, pattern.pins, 0]] = 1  # A miss.
-    on, off = (np.append(_CACHED[mode].ravel(), UNCACHED[mode]) for mode in (_ON, _OFF))
-    duty_cycle = pattern.duty_cycle
-    workload[on, off] = 1 / pattern.burst_length
-    workload[off, on] = duty_cycle / (1 - duty_cycle) / pattern.burst_length if duty_cycle < 1 else 1
-    for matrix in hand, workload:
-        matrix -= np.diag(matrix.sum(axis=1))
-    generators: Floats = hand + rates[:, None, None] * workload
-    return generators
-
-
-def _stationary(generators: Floats) -> Floats:
-    """Solves pi Q = 0. One balance equation is redundant, and is replaced by sum(pi) = 1."""
-    equations = generators.transpose(0, 2, 1).copy()
-    equations[:, -1] = 1
-    return np.abs(np.linalg.solve(equations, np.eye(_STATES)[-1]))
-
-
-def _cached(distributions: Floats) -> Floats:
-    probability: Floats = distributions[:, : _CACHED.size].sum(axis=1)
-    return probability

@@ -113,13 +113,18 @@ class CacheReader:
                 self._snapshot_here(self._reading)
             elif self._others.due:
                 self._snapshot_elsewhere(self._reading, self._extension_database)
+        # Where no snapshot can be taken, the relations that are being read still bound the working set.
+        if self._reading is not manifest.PAGES and self._version >= manifest.RELATIONS.since and self._relations.due:
+            self._read_all_names()
         rows, self._pending = self._pending, {}
         logins, self._others.logins = self._others.logins, 0
         return rows | ({"own_logins": str(logins)} if logins else {})
 
     def _snapshot_here(self, reading: manifest.Reading) -> None:
-        if not self._snapshot(reading, self._live_server.database) or not self._names_due:
-            return
+        if self._snapshot(reading, self._live_server.database) and self._names_due:
+            self._read_all_names()
+
+    def _read_all_names(self) -> None:
         self._read_names(self._live_server.database, "relations")
         if self._busiest_database and self._others.due:
             self._others.postpone()
