@@ -6,7 +6,7 @@ import time
 import pytest
 
 from pgcaliper.cli.json_output import assessment_json
-from pgcaliper.cli.text_output import assessment_lines
+from pgcaliper.cli.text_output import detail_lines
 from pgcaliper.export.markdown import render_markdown
 from pgcaliper.export.redaction import redacted
 from pgcaliper.export.summary import summarise
@@ -65,7 +65,7 @@ def test_sessions_behind_an_open_transaction_are_traced_to_it_and_freed_by_the_a
 
     save_assessment(assessment, tmp_path / "a.pgcal")
     assert load_assessment(tmp_path / "a.pgcal") == assessment
-    assert "9 sessions blocked by “billing”" in "\n".join(assessment_lines(assessment))
+    assert "9 sessions blocked by “billing”" in "\n".join(detail_lines(assessment))
     copy = redacted(assessment)
     shared = repr(copy) + render_markdown(copy, ReportOptions())
     for name in "billing", "storefront", "analyst", "clerk", diagnosis["queries"][0]["query_id"]:

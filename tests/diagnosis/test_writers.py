@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from pgcaliper.cli.json_output import assessment_json
-from pgcaliper.cli.text_output import assessment_lines
+from pgcaliper.cli.text_output import detail_lines
 from pgcaliper.export.markdown import render_markdown
 from pgcaliper.export.redaction import redacted
 from pgcaliper.interpret.diagnosis.written import MOST_INTERVALS, MOST_WRITER_ROWS, WrittenFold
@@ -48,7 +48,7 @@ def test_an_open_sort_is_attributed_without_an_extension(shop, tmp_path):
     (role,) = assessment.profile.spilling_roles
     assert (role.role, role.spill_size, role.processes) == ("analyst", held, 1)
     assert assessment_json(assessment)["diagnosis"]["spills"]["source"] == "pg_ls_tmpdir"
-    assert "Spills by application" in "\n".join(assessment_lines(assessment))
+    assert "Spills by application" in "\n".join(detail_lines(assessment))
     save_assessment(assessment, tmp_path / "a.pgcal")
     assert load_assessment(tmp_path / "a.pgcal") == assessment
     copy = redacted(assessment)
