@@ -4,6 +4,7 @@
 seconds='@SECONDS@' every='@EVERY@'
 most_kb='@MOST_KB@' most_unpacked_kb='@MOST_UNPACKED_KB@' pooler_kb='@POOLER_KB@'
 most_buffers='@MOST_BUFFERS@' buffers_per_second='@BUFFERS_PER_SECOND@' most_listings='@MOST_LISTINGS@'
+most_listed_pages='@MOST_LISTED_PAGES@'
 longest_retry='@LONGEST_RETRY@' stall_seconds='@STALL_SECONDS@' console_retry='@CONSOLE_RETRY@'
 blocking_interval='@BLOCKING_INTERVAL@' writers_interval='@WRITERS_INTERVAL@'
 usage_interval='@USAGE_INTERVAL@' usage_per_second='@USAGE_PER_SECOND@'
@@ -204,7 +205,8 @@ connect() {
     done | tail -n 1)
   fi
   # Listing the cache takes time and memory in proportion to its size, so a large one is listed seldom, or not at all.
-  soonest=$((1 + buffers / buffers_per_second)) cache_every=$((1 + seconds / most_listings))
+  listed_pages=$((buffers < most_listed_pages ? buffers : most_listed_pages))
+  soonest=$((1 + (buffers + listed_pages) / buffers_per_second)) cache_every=$((1 + seconds / most_listings))
   cache=wanted cache_due=$((now + soonest - 1)) paired='' retry=1
   [ "$version" -ge 100000 ] || cache=''
 }

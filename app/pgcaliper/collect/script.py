@@ -16,7 +16,12 @@ from pgcaliper.assets import resource
 from pgcaliper.collect import dialect, manifest, pooler, sample_manifest
 from pgcaliper.collect.recording import HEADING, LARGEST_UNPACKED
 from pgcaliper.collect.sample_manifest import Reading
-from pgcaliper.interpret.forecast.extension import MAX_SAMPLED_CACHE, SECONDS_PER_BUFFER, SNAPSHOT_CPU_SHARE
+from pgcaliper.interpret.forecast.extension import (
+    MAX_SAMPLED_CACHE,
+    MOST_LISTED_PAGES,
+    SECONDS_PER_BUFFER,
+    SNAPSHOT_CPU_SHARE,
+)
 from pgcaliper.interpret.pooler.tables import KEPT_SETTINGS
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.probes import SCRATCH_PREFIX
@@ -157,6 +162,7 @@ def _recorder(schedule: Schedule) -> str:
         "HOST_LINES": "|".join(lines),
         "CGROUP_FILES": " ".join(f'"$cgroup/{name}"' for name in sample_manifest.CGROUP_FILES),
         "MOST_BUFFERS": str(MAX_SAMPLED_CACHE // BLOCK),
+        "MOST_LISTED_PAGES": str(MOST_LISTED_PAGES),
         # The script does not time its readings, so it allows for a slower machine.
         "BUFFERS_PER_SECOND": str(round(SNAPSHOT_CPU_SHARE / SECONDS_PER_BUFFER / 1.5)),
         "SYSTEM_DATABASES": dialect.PLATFORM_NAMES["system_databases"],

@@ -117,6 +117,8 @@ def _shared_buffers(facts: Facts, advice: Advice, finding: Finding) -> Answer:
     if outlook:
         before, after = (forecast_reading(facts, outlook, size).hit_ratio for size in (outlook.today, planned))
         gain, note = capitalised(outlook.saving(planned)), f"Hit ratio {before} → {after}." if before else ""
+        if outlook.levels_off_at is None:
+            note = f"The size is provisional. {note}".strip()
     else:
         gain, note = _gain_without_forecast(change.effect, grows=planned > (current or 0))
     return replace(

@@ -20,6 +20,8 @@ USUAL_DISK_READ_SECONDS = 300e-6
 DISK_COST_UNCERTAINTY = {True: 1.5, False: 4.0}
 """The factor by which a disk read's latency may be off, by whether it was measured."""
 READ_SHARE_UNCERTAINTY = 1.25
+EVICTION_RANGE = (0, 2)
+"""Factors of the time in evictions, which no timer measures. A larger cache's slower hits can cancel all of it."""
 MIN_RATIO_BASE = 0.002
 """As a share of the current reads. A smaller base would make a ratio meaningless."""
 
@@ -62,7 +64,7 @@ def time_at(forecast: Forecast, size: int, os_cache: int | None, edge: Edge) -> 
     if forecast.calibration.read_time_share is None:
         return None
     today = _misses(forecast, forecast.size, forecast.calibration.os_cache, edge, EXCLUSIVE_SHARE)
-    return _time(forecast.calibration, today, _misses(forecast, size, os_cache, edge, EXCLUSIVE_SHARE), 1, 1)
+    return _time(forecast.calibration, today, _misses(forecast, size, os_cache, edge, EXCLUSIVE_SHARE))
 
 
 def moved_to(forecast: Forecast, size: int, more_memory: int) -> Forecast:
@@ -153,14 +155,15 @@ def _time(
     calibration: Calibration,
     today: tuple[float, float],
     there: tuple[float, float],
-    disk_cost_factor: float,
-    share_factor: float,
+    disk_cost_factor: float = 1,
+    share_factor: float = 1,
+    eviction_factor: float = 1,
 ) -> float:
     """Database time with the misses `there`, relative to that with today's."""
     cached_cost = calibration.cached_read_seconds or USUAL_CACHED_READ_SECONDS
     disk_cost = max((calibration.disk_read_seconds or USUAL_DISK_READ_SECONDS) * disk_cost_factor, cached_cost)
     read_share = min((calibration.read_time_share or 0) * share_factor, 1)
-    eviction_share = min(calibration.eviction_time_share * share_factor, 1 - read_share)
+    eviction_share = min(calibration.eviction_time_share * eviction_factor, 1 - read_share)
 
     def read_cost(misses: float, from_disk: float) -> float:
         return (misses - from_disk) * cached_cost + from_disk * disk_cost
@@ -181,8 +184,8 @@ def _times(forecast: Forecast, size: int, os_cache: int | None) -> list[float]:
     if estimate is None:
         return []
     uncertainty, times = DISK_COST_UNCERTAINTY[calibration.disk_read_measured], [estimate]
-    share_factors = (1 / READ_SHARE_UNCERTAINTY, READ_SHARE_UNCERTAINTY)
-    cost_factors = list(itertools.product((1 / uncertainty, uncertainty), share_factors))
+    share_factors = list(zip((1 / READ_SHARE_UNCERTAINTY, READ_SHARE_UNCERTAINTY), EVICTION_RANGE, strict=True))
+    cost_factors = [(disk, *shares) for disk in (1 / uncertainty, uncertainty) for shares in share_factors]
     # The middle of the curve counts too: with two caches, time need not be worst at either edge.
     for edge, exclusive in itertools.product(EDGES, EXCLUSIVE_RANGE):
         today = _misses(forecast, forecast.size, calibration.os_cache, edge, exclusive)

@@ -47,7 +47,7 @@ _WHY = {
     "for analytics there and in work_mem than in shared_buffers.",
     Basis.LAB: "The lab's result on this hardware and workload outweighs the rule of thumb.",
     Basis.FORECAST: "The size follows from a forecast of this workload's cache misses.",
-    Basis.PROVISIONAL: "The size is provisional, as the forecast does not yet show where gains level off.",
+    Basis.PROVISIONAL: "The size is provisional: there is not enough evidence yet to say where gains level off.",
     Basis.WHOLE_WORKING_SET: "The buffers can hold every table and index that the workload reads. Then almost nothing "
     "is copied from the OS cache, and no page needs a second copy there.",
     Basis.SMALL_WORKING_SET: "The tables and indexes that the workload reads fit in less than the rule of thumb gives.",

@@ -91,6 +91,8 @@ def gain(point: SizeEstimate) -> str:
     fewer = point.reads <= 1
     low, high = sorted(round(100 * ((1 - edge) if fewer else (edge - 1))) for edge in (point.low, point.high))
     text = f"cache misses {'fall' if fewer else 'rise'} by {abs(1 - point.reads):.0%} ({low}–{high}%)"
+    if point.high < 0.005:
+        text = "cache misses fall to almost none"
     if point.time is None:
         return text
     if abs(1 - point.time) < 0.005:
@@ -145,7 +147,9 @@ def _where_gains_level_off(sizing: Sizing, curve: CacheCurve, outlook: Outlook) 
     if outlook.levels_off_at is None:
         seen = max(forecast.measured_up_to, forecast.size)
         at_end = f"At {human_size(seen)}, {gain(curve.at(seen))}." if seen > forecast.size else ""
-        return sentences(at_end, "There is not enough evidence yet to say where gains level off.")
+        # A provisional size gives the same reason.
+        said = sizing.buffers and sizing.buffers.target.basis is Basis.PROVISIONAL and outlook.advised != outlook.today
+        return sentences(at_end, "" if said else "There is not enough evidence yet to say where gains level off.")
     unlimited = outlook.points[-1].size
     if curve.cost(curve.best(unlimited)) < curve.cost(outlook.levels_off_at) - 2 * NEGLIGIBLE_GAIN and sizing.buffers:
         return f"More would gain more, but this server has safe room for {human_size(sizing.buffers.largest)} at most."

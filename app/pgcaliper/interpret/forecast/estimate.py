@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from pgcaliper.interpret.forecast import relations, scans
 from pgcaliper.interpret.forecast.calibration import calibrate
 from pgcaliper.interpret.forecast.curve import MIN_SNAPSHOTS, MIN_TURNOVERS_TO_EXTEND, MissRatioCurve, miss_ratio_curve
-from pgcaliper.interpret.forecast.extension import SECONDS_PER_BUFFER, SNAPSHOT_CPU_SHARE
+from pgcaliper.interpret.forecast.extension import SNAPSHOT_CPU_SHARE, snapshot_seconds
 from pgcaliper.interpret.forecast.sweep import Floats
 from pgcaliper.interpret.observation.window import Window
 from pgcaliper.model.facts import Facts
@@ -181,7 +181,7 @@ def _flat(forecast: Forecast, factors: Floats, seq_scans: scans.SequentialScans,
 
 
 def _too_early(forecast: Forecast, buffers: int) -> Forecast:
-    interval = buffers * SECONDS_PER_BUFFER / SNAPSHOT_CPU_SHARE
+    interval = snapshot_seconds(buffers) / SNAPSHOT_CPU_SHARE
     further = max(SNAPSHOTS_WANTED * interval - forecast.seconds, forecast.seconds, MIN_FURTHER_SECONDS)
     reason = "Too few evictions have been seen so far."
     if interval > NOTABLE_SNAPSHOT_INTERVAL:

@@ -11,6 +11,8 @@ from pgcaliper.model.settings import BLOCK
 from pgcaliper.model.units import GB, human_duration, human_size
 
 SECONDS_PER_BUFFER = 0.055 / (GB // BLOCK)
+MOST_LISTED_PAGES = 32_768
+"""As in observe/pages.sql. Listing a page costs about as much as scanning a buffer."""
 BYTES_PER_BUFFER = 160
 """What pg_buffercache allocates for a snapshot, whatever the filter."""
 SNAPSHOT_CPU_SHARE = 0.011
@@ -78,12 +80,17 @@ def obstacle_to_snapshots(access: CacheAccess, facts: Facts) -> MissingRequireme
     return _too_costly(access.buffers, facts)
 
 
+def snapshot_seconds(buffers: int) -> float:
+    """The server's CPU time for one snapshot."""
+    return (buffers + min(buffers, MOST_LISTED_PAGES)) * SECONDS_PER_BUFFER
+
+
 def _too_costly(buffers: int, facts: Facts) -> MissingRequirement | None:
     memory, available = buffers * BYTES_PER_BUFFER, facts.number("host.memory.available")
     if buffers * BLOCK > MAX_SAMPLED_CACHE:
         return MissingRequirement(
             f"A cache over {human_size(MAX_SAMPLED_CACHE)} is too large to sample safely: each snapshot would take "
-            f"about {human_duration(buffers * SECONDS_PER_BUFFER)} and {human_size(memory)} of memory."
+            f"about {human_duration(snapshot_seconds(buffers))} and {human_size(memory)} of memory."
         )
     if available is not None and available < memory * SNAPSHOT_MEMORY_FACTOR:
         return MissingRequirement(

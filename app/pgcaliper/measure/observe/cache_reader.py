@@ -13,11 +13,11 @@ from pgcaliper.collect import sample_manifest as manifest
 from pgcaliper.collect.live_server import LiveServer
 from pgcaliper.interpret.forecast.extension import (
     REFUSED,
-    SECONDS_PER_BUFFER,
     SNAPSHOT_CPU_SHARE,
     CacheAccess,
     cache_access,
     obstacle_to_snapshots,
+    snapshot_seconds,
 )
 from pgcaliper.interpret.rows import decoded
 from pgcaliper.measure.observe.other_databases import DatabaseLocked, OtherDatabases
@@ -215,7 +215,7 @@ class CacheReader:
         self._must_search, self._schema = False, access.extension.schema
         if not obstacle_to_snapshots(access, self._facts):
             self._reading = manifest.PAGES
-            self._pages = Allowance(SNAPSHOT_CPU_SHARE, access.buffers * SECONDS_PER_BUFFER)
+            self._pages = Allowance(SNAPSHOT_CPU_SHARE, snapshot_seconds(access.buffers))
         elif access.extension.counts_itself:
             self._reading = manifest.USAGE_COUNTS_READING
             self._pages = Allowance(SNAPSHOT_CPU_SHARE, 0, manifest.USAGE_COUNTS_INTERVAL)
