@@ -11,6 +11,7 @@ from tests.benchmarks import (
     follow_up,
     gains,
     headroom,
+    history,
     inspection,
     logs,
     recording,
@@ -19,7 +20,19 @@ from tests.benchmarks import (
 
 BENCHMARKS = {
     measure.__name__.replace("_", "-"): measure
-    for module in (inspection, window, documents, recording, logs, accuracy, diagnosis, headroom, follow_up, gains)
+    for module in (
+        inspection,
+        window,
+        documents,
+        recording,
+        logs,
+        accuracy,
+        diagnosis,
+        headroom,
+        history,
+        follow_up,
+        gains,
+    )
     for measure in module.BENCHMARKS
 }
 

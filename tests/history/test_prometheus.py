@@ -1,6 +1,9 @@
 """Advice from a real Prometheus, which serves written samples of the exporters that Debian lacks."""
 
+from datetime import UTC, datetime
+
 import pytest
+from msgspec.structs import replace
 
 from pgcaliper.access.journal import Journal
 from pgcaliper.collect.history import queries
@@ -21,7 +24,7 @@ def assessed(url, seconds=DAY, selection=None, **labels):
     request = history.HistoryRequest(history.parse_address(url)[0], seconds, selection or Selection(labels))
     journal = Journal()
     with history.connected(request.address, journal, Task()) as prometheus:
-        return history.with_journal(history.with_prometheus(new_assessment(), prometheus, request), journal)
+        return history.with_journal(history.read_periods(prometheus, request).added_to(new_assessment()), journal)
 
 
 def seen(assessment, series):
@@ -46,7 +49,13 @@ def test_days_of_history_become_a_plan_and_a_report(site, tmp_path):
     assert facts["host.cpu.pcid"] is None
     assert result["plan"]["settings"]["shared_buffers"] == "8GB"
     assert result["capacity"]["first"]
-    assert "Sampled by Prometheus, at intervals of 2 minutes" in pdf_text(report)
+    trends = {each["subject"]: each for each in result["trends"]}
+    assert (trends["traffic"]["per_day"], trends["data"]["per_day"]) == pytest.approx((20, GB), rel=0.05)
+    days_left = (result["trend_limit"]["at"] - peak["end"]) / DAY
+    assert days_left == pytest.approx((result["capacity"]["limits"][3]["multiple"] - 1) * 50, abs=2)
+    text = pdf_text(report)
+    assert "Sampled by Prometheus, at intervals of 2 minutes" in text
+    assert "the first limit is WAL, around" in text
 
 
 def test_the_user_chooses_a_range_within_the_period(site):
@@ -86,7 +95,7 @@ def test_a_reset_and_an_outage_are_gaps_and_bend_no_rate(site):
 
 def test_the_exporter_and_the_standbys_are_not_counted_as_load(site):
     profile = assessed(site.url, instance="flaky:9187").profile
-    assert profile.active_sessions == pytest.approx(400 * samples.CPU_SECONDS, rel=0.02)
+    assert profile.active_sessions == pytest.approx(400 * (samples.CPU_SECONDS + samples.READS / 1e4), rel=0.02)
     assert [each.client.application for each in profile.clients] == ["web"]
 
 
@@ -125,3 +134,30 @@ def test_requests_are_journalled_and_a_redacted_copy_names_nothing(site):
     assert any("tuned:9187" in entry.text for entry in assessment.journal)
     copy = repr(redacted(assessment))
     assert not [name for name in ("tuned", "127.0.0.1", "shop0") if name in copy]
+
+
+def test_the_last_change_is_followed_up_from_the_history_alone(site):
+    result = pgcaliper_json(
+        "assess", "--prometheus", site.url, "--instance", "instance=tuned:9187", "--changed-at", "last"
+    )
+    difference = result["since_baseline"]
+    assert [(each["before"], each["after"]) for each in difference["settings"]] == [("1GB", "8GB")]
+    reads = next(each for each in difference["delivered"] if each["key"] == "reads")
+    assert reads["before"] == pytest.approx(10 * reads["after"], rel=0.01)
+
+
+def test_a_follow_up_reads_only_what_came_after_the_change(site):
+    address = history.parse_address(site.url)[0]
+    request = history.HistoryRequest(address, DAY, Selection({"instance": "tuned:9187"}))
+    baseline = replace(new_assessment(), created_at=datetime.fromtimestamp(site.event - HOUR, UTC))
+    with history.connected(address, Journal(), Task()) as prometheus:
+        later = history.read_periods(prometheus, request, baseline=baseline).added_to(new_assessment())
+        for instance, changed_at, cause in [
+            ("flaky:9187", "last", "None of shared_buffers"),
+            ("tuned:9187", "2001-01-01", "outside the period"),
+            ("tuned:9187", "soon", "not a date"),
+        ]:
+            wrong = history.HistoryRequest(address, DAY, Selection({"instance": instance}), changed_at)
+            with pytest.raises(Failure, match=cause):
+                history.read_periods(prometheus, wrong)
+    assert max(seen(later, Series.BUFFER_READS)) == pytest.approx(400, rel=0.01)

@@ -81,12 +81,14 @@ def postgres_exporter(target, tps, databases=1, shared_buffers=GB, reads=READS, 
         target.gauge("pg_stat_database_numbackends", connections / databases, **labels)
         target.gauge("pg_database_size_bytes", data / databases, datname=labels["datname"])
     # Sessions are whole numbers, with the right mean over time.
-    running = np.diff(np.floor(np.cumsum(tps * CPU_SECONDS)), prepend=0)
+    running, reading = (np.diff(np.floor(np.cumsum(tps * each)), prepend=0) for each in (CPU_SECONDS, reads / 1e4))
     client = server | {"datname": "shop0", "usename": "app", "application_name": "web"}
     client |= {"backend_type": "client backend"}
     target.gauge("pg_stat_activity_count", running, state="active", **client)
+    io = {"wait_event_type": "IO", "wait_event": "DataFileRead"}
+    target.gauge("pg_stat_activity_count", reading, state="active", **client, **io)
     waiting = {"wait_event_type": "Client", "wait_event": "ClientRead"}
-    target.gauge("pg_stat_activity_count", connections - running, state="idle", **client, **waiting)
+    target.gauge("pg_stat_activity_count", connections - running - reading, state="idle", **client, **waiting)
     own = client | {"usename": "monitor", "application_name": ""}
     target.gauge("pg_stat_activity_count", 1, state="active", **own)
     target.gauge("pg_stat_activity_count", 1, state="active", **own | {"backend_type": "walsender"})

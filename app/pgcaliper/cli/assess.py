@@ -34,7 +34,7 @@ def _was_given(option: str) -> bool:
     "sources",
     type=options.PATH,
     multiple=True,
-    help="A capture, a recording, a sosreport, or text from a ticket; - is standard input. May be repeated.",
+    help="A capture, a recording, a sosreport, sar's or a ticket's text; - is standard input. May be repeated.",
 )
 @prometheus_options
 @click.option("--describe", type=options.PATH, metavar="FILE.toml", help="Entered facts, which override the rest.")
@@ -107,9 +107,9 @@ def assess(
     --describe or --prometheus and no CONNINFO, no database is contacted.
     """
     live = conninfo is not None or reconnect is not None or not (sources or describe or history_options["url"])
-    history = PrometheusOptions(**history_options).request(ssh if tunnel or not live else "")
-    if history and observe:
-        raise click.UsageError("The advice is based on one period, so give either --prometheus or --observe.")
+    prometheus = PrometheusOptions(**history_options)
+    prometheus.check(observing=bool(observe), has_baseline=baseline is not None)
+    history = prometheus.request(ssh if tunnel or not live else "")
     if not live and (observe or probe or (ssh and not history) or pooler is not None):
         raise click.UsageError("--observe, --probe, --pooler and --ssh need a server: give CONNINFO as well.")
     if reconnect and (sources or baseline):
@@ -118,7 +118,7 @@ def assess(
         raise click.UsageError("--host-access ssh and --tunnel need --ssh DESTINATION.")
     if (probe_seconds or thorough or probe_script) and not probe:
         raise click.UsageError("--probe-seconds, --thorough and --probe-script need --probe.")
-    if figures and not baseline:
+    if figures and not (baseline or (history and history.changed_at)):
         raise click.UsageError("--figure needs --baseline.")
     if between and not (sources or observe or history):
         raise click.UsageError("--between needs a recording in --from, --prometheus or --observe.")

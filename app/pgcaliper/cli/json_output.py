@@ -46,6 +46,7 @@ _CONFIGURATION = (
     *_COUNTS,
 )
 _LOAD = ("write_share", *_COUNTS, "reads_at_four_times", "data_to_buffers", "busy", "idle")
+_TREND_LIMIT = ("subject", "resource", "at", "earliest", "latest")
 _POINT = ("size", "reads", "low", "high", "disk_reads", "time", "time_low", "time_high")
 
 
@@ -76,6 +77,8 @@ def assessment_json(assessment: Assessment) -> Json:
         "logs": _logs(assessment.facts.logs),
         "capacity": capacity_json(assessment.advice.capacity if assessment.advice else None),
         "planned_capacity": capacity_json(assessment.advice.planned_capacity if assessment.advice else None),
+        "trends": _each(assessment.trends, "subject", "level", "per_day", "low", "high", "clear"),
+        "trend_limit": assessment.trend_limit and _fields(assessment.trend_limit, *_TREND_LIMIT),
         "scenarios": scenarios_json(assessment),
         "forecast": outlook and _forecast(outlook),
         "stretch": assessment.time_range and _fields(assessment.time_range, "start", "end", "chosen"),

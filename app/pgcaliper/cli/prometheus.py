@@ -27,6 +27,11 @@ _OPTIONS = (
         help="Advise from the history there, alone or beside CONNINFO. Put a user name in the URL, but no password.",
     ),
     click.option("--since", metavar="DURATION", help="How much history to read.  [default: 14d]"),
+    click.option(
+        "--changed-at",
+        metavar="TIME",
+        help="Compare before and after 2026-03-02T01:30 (UTC), or the last change: last.",
+    ),
     click.option("--instance", multiple=True, metavar="LABEL=VALUE", help="Which server, where there are several."),
     click.option("--host-instance", multiple=True, metavar="LABEL=VALUE", help="Its node_exporter, or none."),
     click.option("--pooler-instance", multiple=True, metavar="LABEL=VALUE", help="Its pooler's exporter, or none."),
@@ -46,6 +51,7 @@ def prometheus_options(command: Command) -> Command:
 class PrometheusOptions:
     url: str | None
     since: str | None
+    changed_at: str | None
     instance: tuple[str, ...]
     host_instance: tuple[str, ...]
     pooler_instance: tuple[str, ...]
@@ -53,11 +59,17 @@ class PrometheusOptions:
     tenant: str | None
     tunnel_host: str | None
 
+    def check(self, *, observing: bool, has_baseline: bool) -> None:
+        if self.url is None and any(vars(self).values()):
+            raise click.UsageError("--since, --instance and the other options for history need --prometheus URL.")
+        if self.url is not None and observing:
+            raise click.UsageError("The advice is based on one period, so give either --prometheus or --observe.")
+        if self.changed_at and has_baseline:
+            raise click.UsageError("--changed-at takes the baseline from the history, so leave out --baseline.")
+
     def request(self, ssh: str) -> "HistoryRequest | None":
         """`ssh` is the host to go through if --prometheus-ssh names none."""
         if self.url is None:
-            if any(vars(self).values()):
-                raise click.UsageError("--since, --instance and the other options for history need --prometheus URL.")
             return None
         from msgspec.structs import replace
 
@@ -78,7 +90,8 @@ class PrometheusOptions:
         host, pooler = (
             None if each == (NONE,) else _labels(each) for each in (self.host_instance, self.pooler_instance)
         )
-        return history.HistoryRequest(address, seconds, Selection(_labels(self.instance), host, pooler))
+        selection = Selection(_labels(self.instance), host, pooler)
+        return history.HistoryRequest(address, seconds, selection, self.changed_at or "")
 
 
 def _labels(pairs: tuple[str, ...]) -> Labels:
@@ -87,7 +100,10 @@ def _labels(pairs: tuple[str, ...]) -> Labels:
     return {name.strip(): value.strip('"') for name, _, value in (pair.partition("=") for pair in pairs)}
 
 
-def read_prometheus(assessment: Assessment, request: "HistoryRequest", terminal: Terminal) -> Assessment:
+def read_prometheus(
+    assessment: Assessment, baseline: Assessment | None, request: "HistoryRequest", terminal: Terminal
+) -> tuple[Assessment, Assessment | None]:
+    """Also gives the baseline, which --changed-at takes from the history."""
     from pgcaliper.access.journal import Journal
     from pgcaliper.access.prometheus import LoginRefused
     from pgcaliper.store.connections import keep_prometheus_secret
@@ -107,7 +123,7 @@ def read_prometheus(assessment: Assessment, request: "HistoryRequest", terminal:
         with history.connected(
             address, journal, terminal.task, ask=ask, prompter=terminal.prompt_for_ssh
         ) as prometheus:
-            assessment = history.with_prometheus(assessment, prometheus, request)
+            periods = history.read_periods(prometheus, request, baseline=baseline)
     except LoginRefused as refusal:
         where = f"A password comes from {history.PASSWORD_VARIABLE}, with the user in the URL (https://user@host), "
         where += f"and a token from {history.TOKEN_VARIABLE}. Otherwise it is the keyring's, or is asked for."
@@ -117,4 +133,4 @@ def read_prometheus(assessment: Assessment, request: "HistoryRequest", terminal:
             keep_prometheus_secret(address, typed[0])
         except Failure as failure:
             terminal.say(str(failure))
-    return history.with_journal(assessment, journal)
+    return history.with_journal(periods.added_to(assessment), journal), periods.baseline_for(assessment) or baseline

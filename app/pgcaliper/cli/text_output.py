@@ -10,6 +10,7 @@ from pgcaliper.export import delivery, headroom
 from pgcaliper.export.document import Table
 from pgcaliper.export.finding_tables import finding_tables
 from pgcaliper.export.lab_tables import lab_tables
+from pgcaliper.export.trends import trend_summary, trend_table
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.capacity import Capacity
 from pgcaliper.model.difference import Difference
@@ -87,6 +88,8 @@ def _headroom_and_scenarios(assessment: Assessment) -> Iterator[str]:
     if (advice := assessment.advice) and advice.capacity:
         title = f"Headroom: {headroom.today_and_planned(advice.capacity, advice.planned_capacity)}"
         yield from section(title, _limits(advice.capacity, advice.planned_capacity))
+    if trends := assessment.trends:
+        yield from section("Trends", [indented(trend_summary(assessment), 2), *_table_lines(trend_table(trends))])
     if results := assessment.scenario_results:
         yield from section("Scenarios", _table_lines(headroom.scenario_table(results)))
 

@@ -100,7 +100,11 @@ class Visit:
 
     def read_history(self, request: "HistoryRequest | None") -> None:
         if request:
-            self.assessment = read_prometheus(self.assessment, request, self._terminal)
+            if self.assessment.observation and not self._reconnecting:
+                raise click.UsageError(
+                    "The advice is based on one period, so give either --prometheus or samples in --from."
+                )
+            self.assessment, self._earlier = read_prometheus(self.assessment, self._earlier, request, self._terminal)
             self._arrived = True
 
     def choose_time_range(self, start: str, end: str) -> None:

@@ -25,16 +25,20 @@ def is_binary(start: bytes) -> bool:
     return b"\0" in sample or sample.startswith((b"%PDF-", *_SAR)) or len(_CONTROL_BYTES.findall(sample)) > 16
 
 
+def is_binary_sar(start: bytes) -> bool:
+    return start.startswith(_SAR)
+
+
 def refuse_binary(name: str, start: bytes) -> None:
     if is_binary(start):
         raise unreadable_kind(name, start)
 
 
 def unreadable_kind(name: str, start: bytes) -> Failure:
-    if start.startswith(_SAR):
+    if is_binary_sar(start):
         return Failure(
             f"{name} is a binary sar file, which only the sysstat version that wrote it can read.",
-            f"Convert it to text on the server: LC_ALL=C sadf -d -U {shlex.quote(name)} -- -u -r ALL -H -q PSI -B -d",
+            f"Convert it to text on the server: LC_ALL=C sadf -d -U {shlex.quote(name)} -- -A",
         )
     kind, next_step = _kind(start)
     return Failure(f"{name} is {kind}, which pgcaliper does not read.", next_step)

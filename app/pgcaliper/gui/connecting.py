@@ -183,7 +183,8 @@ def _open_draft(workspace: Workspace, draft: ConnectionDraft, following: Assessm
     added = workspace.servers.add()
     added.connection_draft, added.following = draft, following
     added.connection_purpose_changed.emit()
-    added.go("connect")
+    only_history = following and following.history and following.history.address and not following.was_connected
+    added.go("history" if only_history else "connect")
 
 
 def _offer_neighbours(workspace: Workspace) -> None:

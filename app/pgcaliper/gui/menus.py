@@ -107,6 +107,7 @@ def _file_menu(menu: QMenu, workspace: Workspace) -> None:
         add("&Save", documents.save, Keys.Save),
         add("Save &as…", documents.save_as, "Ctrl+Shift+S"),
         add("Add lo&gs…", offer_to_add_logs),
+        add("Add &history from Prometheus…", lambda _: workspace.read_history(adding=True)),
         add("Follow &up", follow_up),
         add("Re&name the server…", rename_server, "F2"),
         add("&Close", documents.close, "Ctrl+W"),

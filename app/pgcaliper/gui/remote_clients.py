@@ -80,7 +80,8 @@ def paste_text(workspace: Workspace, entered: Mapping[str, Value | None] | None 
 
         try:
             assessment = read()
-            headline, detail = recognised(assessment) if assessment.snapshot else ("Recognised: a description.", "")
+            other = f"Recognised: {'the output of sar' if assessment.history else 'a description'}.", ""
+            headline, detail = recognised(assessment) if assessment.snapshot else other
         except Failure as failure:
             headline, detail = failure.cause, failure.next_step
         found.setText(headline)

@@ -38,6 +38,14 @@ class ConnectionDraft:
     """That of a link which is still open. It is never read from an assessment."""
 
 
+@dataclass(frozen=True)
+class HistoryDraft:
+    url: str = ""
+    ssh_destination: str = ""
+    adding: bool = False
+    """To the open assessment."""
+
+
 class Workspaces(QObject):
     """One for each server in the window."""
 
@@ -76,6 +84,8 @@ class Workspace(QObject):
         self.servers = servers
         self.connection_draft: ConnectionDraft | None = None
         """What the Connect screen should open with."""
+        self.history_draft: HistoryDraft | None = None
+        """What the History screen should open with."""
         self.following: Assessment | None = None
         """The assessment that the next connection follows up on."""
         self._starting_afresh = False
@@ -113,6 +123,10 @@ class Workspace(QObject):
         self._starting_afresh = False
         self.connection_purpose_changed.emit()
         self.go("connect")
+
+    def read_history(self, url: str = "", ssh_destination: str = "", *, adding: bool = False) -> None:
+        self.history_draft = HistoryDraft(url, ssh_destination, adding)
+        self.go("history")
 
     def _forget_purpose(self) -> None:
         self._starting_afresh, self.following = False, None

@@ -22,6 +22,7 @@ from pgcaliper.model.probes import ProbeResult, SkippedProbe
 from pgcaliper.model.scenario import Scenario, ScenarioResult
 from pgcaliper.model.snapshot import Identity, Snapshot
 from pgcaliper.model.target import Target
+from pgcaliper.model.trends import Trend, TrendLimit
 
 Environment = Literal["production", "test", "development"]
 Channel = Literal["sql", "command", "file", "http"]
@@ -68,6 +69,9 @@ class Assessment(Struct, frozen=True, kw_only=True):
     profile: LoadProfile | None = None
     forecast: Forecast | None = None
     """Its rates are for the same time range as `observed`. Its curve uses every snapshot, unless the user chose one."""
+    trends: tuple[Trend, ...] = ()
+    """Over the whole observation."""
+    trend_limit: TrendLimit | None = None
     logs: tuple[Log, ...] = ()
     probes: tuple[ProbeResult, ...] = ()
     skipped_probes: tuple[SkippedProbe, ...] = ()

@@ -10,7 +10,7 @@ from pgcaliper.model.observation import Marker
 Labels = dict[str, str]
 
 PROMETHEUS, SAR = "Prometheus", "sar"
-_NEED_A_RESTART = ("shared_buffers", "max_connections")
+NEED_A_RESTART = ("shared_buffers", "max_connections")
 
 
 class PrometheusAddress(Struct, frozen=True):
@@ -47,7 +47,7 @@ class SettingChange(Struct, frozen=True):
 
     @property
     def marker(self) -> Marker:
-        return Marker(self.time, self.description, restart=self.name in _NEED_A_RESTART)
+        return Marker(self.time, self.description, restart=self.name in NEED_A_RESTART)
 
 
 class MonitoringHistory(Struct, frozen=True, kw_only=True):

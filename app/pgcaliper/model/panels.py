@@ -88,4 +88,8 @@ OTHER_PANELS = (
     _panel("Buffer usage counts", {
         Series.BUFFERS_HOT: "3 to 5", Series.BUFFERS_WARM: "1 or 2", Series.BUFFERS_COLD: "0 or unused"}),
 )
+HOST_PANELS = tuple(
+    panel for panel in OTHER_PANELS if panel.title in ("Host CPU", "Host memory", "Host disk requests")
+)
+"""The overview of a source that sees only the host."""
 # fmt: on

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pgcaliper import __version__
 from pgcaliper.advise.advisor import RULES_VERSION, advise, with_decisions
 from pgcaliper.advise.capacity.scenarios import evaluate
+from pgcaliper.advise.capacity.trend_limit import first_limit
 from pgcaliper.advise.server import Server
 from pgcaliper.interpret.assumptions import with_entered
 from pgcaliper.interpret.forecast.history import joined, latest_run
@@ -82,7 +83,11 @@ def with_current_advice(assessment: Assessment) -> Assessment:
         forecast=assessment.forecast,
         now=datetime.now(UTC),
     )
-    return with_current_scenarios(replace(assessment, facts=facts, advice=advice))
+    assessment = replace(assessment, facts=facts, advice=advice)
+    # The headroom of a chosen time range is no multiple of the daily peaks.
+    dated = assessment.trends and not (assessment.time_range and assessment.time_range.chosen)
+    limit = first_limit(assessment.trends, server_of(assessment), advice.capacity) if dated else None
+    return with_current_scenarios(replace(assessment, trend_limit=limit))
 
 
 def with_current_scenarios(assessment: Assessment) -> Assessment:

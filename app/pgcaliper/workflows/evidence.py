@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.history import SAR
 from pgcaliper.model.units import human_size, listed
 
 FEWEST_SECONDS = 60
@@ -35,6 +36,8 @@ def evidence(assessment: Assessment) -> Evidence:
         seconds = min(seconds, time_range.end - time_range.start)
     if assessment.facts.flag("workload.idle"):
         return Evidence(seconds, None, "The server was idle. Observe it at a busy time.")
+    if assessment.observation and assessment.observation.source == SAR:
+        return Evidence(seconds, None, "For a diagnosis, observe PostgreSQL at the time of the peak.")
     if assessment.observation and assessment.observation.source:
         return Evidence(seconds, FEWEST_SECONDS, "")
     if profile and profile.active_sessions is None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
@@ -17,12 +18,11 @@ from pgcaliper.collect.history.choosing import Catalogue, choose, read_catalogue
 from pgcaliper.collect.history.prometheus import read_history
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
-from pgcaliper.model.history import MonitoringHistory, PrometheusAddress, Selection
-from pgcaliper.model.observation import Observation
+from pgcaliper.model.history import PrometheusAddress, Selection
 from pgcaliper.model.task import Task
 from pgcaliper.model.units import DAY, seconds_in
 from pgcaliper.store.connections import stored_prometheus_secret
-from pgcaliper.workflows.assessing import with_history
+from pgcaliper.workflows.history_periods import Periods, periods_of
 
 DEFAULT_PERIOD = 14 * DAY
 LONGEST_PERIOD = 400 * DAY
@@ -35,6 +35,8 @@ class HistoryRequest:
     seconds: float = DEFAULT_PERIOD
     """Up to now."""
     selection: Selection = field(default_factory=Selection)
+    changed_at: str = ""
+    """A time or `LAST_CHANGE`, to compare the periods before and after it."""
 
 
 def parse_address(text: str) -> tuple[PrometheusAddress, str]:
@@ -91,16 +93,17 @@ def catalogue_of(prometheus: Prometheus, seconds: float) -> Catalogue:
     return read_catalogue(prometheus, now - seconds, now)
 
 
-def read_period(
-    prometheus: Prometheus, request: HistoryRequest, catalogue: Catalogue | None = None
-) -> tuple[MonitoringHistory, Observation]:
+def read_periods(
+    prometheus: Prometheus,
+    request: HistoryRequest,
+    catalogue: Catalogue | None = None,
+    baseline: Assessment | None = None,
+) -> Periods:
     chosen = choose(catalogue or catalogue_of(prometheus, request.seconds), request.selection)
     now = time.time()
-    return read_history(prometheus, chosen, now - request.seconds, now)
-
-
-def with_prometheus(assessment: Assessment, prometheus: Prometheus, request: HistoryRequest) -> Assessment:
-    return with_history(assessment, *read_period(prometheus, request))
+    return periods_of(
+        partial(read_history, prometheus, chosen), now - request.seconds, now, request.changed_at, baseline
+    )
 
 
 def with_journal(assessment: Assessment, journal: Journal) -> Assessment:

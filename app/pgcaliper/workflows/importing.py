@@ -27,8 +27,9 @@ from pgcaliper.model.snapshot import Question, Snapshot
 from pgcaliper.model.task import Task
 from pgcaliper.model.units import KB, MB, human_size, listed
 from pgcaliper.store.assessments import is_assessment
-from pgcaliper.workflows.assessing import with_entries, with_snapshot
+from pgcaliper.workflows.assessing import with_entries, with_history, with_snapshot
 from pgcaliper.workflows.logs import STANDARD_INPUT, PipedLog, opened_logs, piped_log
+from pgcaliper.workflows.sar import without_sar
 
 __all__ = ["SourceText", "open_readings", "piped_text", "recognised", "still_needed", "text_notes", "with_sources"]
 
@@ -62,10 +63,12 @@ _NEEDS_OF_OWN_HOST = {
 def with_sources(assessment: Assessment, sources: Sequence[Path | SourceText | PipedLog], task: Task) -> Assessment:
     """A description among them gives entered facts, under those that the assessment has already."""
     logs = LogSources()
-    others = opened_logs(dict.fromkeys(sources), logs, task)
+    split = without_sar(dict.fromkeys(sources), task)
+    others = opened_logs(split.others, logs, task)
     opened = [_text_in(each) or each if isinstance(each, Path) else each for each in others]
     captures = [each for each in opened if isinstance(each, Path)]
     texts = [each for each in opened if isinstance(each, SourceText)]
+    texts += [text for text in split.around_sar if _says_something(text, task)]
     if len(captures) > 1:
         raise Failure(f"{captures[0]} and {captures[1]} are both captures.", "Give one, of the host to be assessed.")
     for text in list(texts):
@@ -85,9 +88,22 @@ def with_sources(assessment: Assessment, sources: Sequence[Path | SourceText | P
         from_text = read_texts(texts, task, version, logs, {*assessment.entered, *_known_from(snapshot)})
         snapshot = _filled_in(snapshot, from_text) if snapshot else from_text
     assessment = replace(assessment, logs=tuple(dict.fromkeys((*assessment.logs, *logs.logs))))
+    if split.sar and observation and observation.times:
+        raise Failure("The advice is based on one period, but there is both a recording and sar's output.", "Give one.")
+    if split.sar:
+        assessment = with_history(assessment, *split.sar)
     if observation and observation.times:
         assessment = replace(assessment, observation=observation)
     return with_snapshot(assessment, snapshot) if snapshot else assessment
+
+
+def _says_something(text: SourceText, task: Task) -> bool:
+    """Beside sar's output, a greeting is no reason to refuse the text."""
+    try:
+        read_texts([text], task, None, LogSources())
+    except Failure:
+        return False
+    return True
 
 
 def piped_text(stream: BinaryIO) -> SourceText | PipedLog:

@@ -14,6 +14,7 @@ from pgcaliper.interpret.observation.peak_period import Batch, find_batch, peak_
 from pgcaliper.interpret.observation.warm_up import warm_up, without_warm_up
 from pgcaliper.interpret.pooler.activity import pooler_activity
 from pgcaliper.interpret.workload import observed_facts
+from pgcaliper.measure.trends import trends_in
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Fact, Facts, inferred, measured
@@ -52,6 +53,7 @@ def with_observed(assessment: Assessment, observation: Observation) -> Assessmen
         observation=observation,
         time_range=time_range,
         observed=facts,
+        trends=trends_in(observation),
         observed_pooler=pooler_activity(whole.series, whole.pools),
         profile=load_profile(part, assessment.collected, events, checkpoints),
         forecast=_forecast(assessment, replace(part, pages=pages), assessment.collected.overlaid(facts)),

@@ -72,7 +72,9 @@ def _companion(
 
 
 def _the_one(candidates: Sequence[Exporter], wanted: Labels, noun: str, flag: str) -> Exporter:
-    matching = [each for each in candidates if each.matches(wanted)]
+    # One exporter's labels can be a part of another's.
+    matching = [each for each in candidates if wanted and each.labels == wanted]
+    matching = matching or [each for each in candidates if each.matches(wanted)]
     if len(matching) == 1:
         return matching[0]
     choices = _options(matching or candidates, candidates, flag)

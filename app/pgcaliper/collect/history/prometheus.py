@@ -22,7 +22,7 @@ from pgcaliper.collect.history.queries import (
 )
 from pgcaliper.collect.history.settings import SettingsReader
 from pgcaliper.interpret.history import facts as history_facts
-from pgcaliper.interpret.history.gaps import DEMOTED, JUMP, PROMOTED, gap_reasons
+from pgcaliper.interpret.history.gaps import FAILOVERS, gap_reasons
 from pgcaliper.interpret.history.pooler import existing_pooler, pooler_series
 from pgcaliper.interpret.history.readings import SESSION_LABELS, USAGE_LABELS, ExporterReadings, Floats, Grid
 from pgcaliper.interpret.history.samples import coarseness, observation_of
@@ -188,7 +188,7 @@ def _notes(server: _ServerHistory, gaps: Mapping[int, str]) -> tuple[str, ...]:
     notes = [coarseness(PROMETHEUS, server.grid.step)]
     if Series.WAIT_CPU not in server.series:
         notes.append("The exporter gives no wait events, so most of database time cannot be divided.")
-    if {PROMOTED, DEMOTED, JUMP}.intersection(gaps.values()):
+    if any(reason in FAILOVERS for reason in gaps.values()):
         notes.append("There was a failover in this period. The load on its other side was carried by another server.")
     if names := list(dict.fromkeys(each.name for each in server.changes)):
         notes.append(f"{listed(names)} changed in this period. The advice starts from the latest settings.")

@@ -23,6 +23,7 @@ from pgcaliper.export.headroom import headroom_sentence
 from pgcaliper.export.prose import opening, sentence, shown
 from pgcaliper.export.sections.before_after import findings_since, what_was_delivered
 from pgcaliper.export.summary import Summary, summarise
+from pgcaliper.export.trends import trend_summary
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import StackedBars
 from pgcaliper.model.facts import Facts, Origin
@@ -68,7 +69,7 @@ def summary(assessment: Assessment, cuts: int) -> Iterator[Block]:
     yield from actions([Outcome(each.severity, each.title, each.action) for each in findings], cuts)
     advice = assessment.advice
     headroom = headroom_sentence(advice.capacity, advice.planned_capacity) if advice else ""
-    yield details(("Downtime", summed_up.downtime), ("Headroom", headroom))
+    yield details(("Downtime", summed_up.downtime), ("Headroom", headroom), ("Trend", trend_summary(assessment)))
 
 
 def delivered(follow_up: Assessment, cuts: int) -> Iterator[Block]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from pgcaliper.export import headroom
-from pgcaliper.export.document import Block, Heading, Paragraph, details
+from pgcaliper.export.document import Block, Charts, Heading, Paragraph, details
+from pgcaliper.export.trends import trend_chart, trend_summary, trend_table
 from pgcaliper.model.assessment import Assessment
 
 
@@ -21,6 +22,13 @@ def headroom_and_scenarios(assessment: Assessment) -> Iterator[Block]:
             yield table
         if unseen := headroom.not_seen(today):
             yield Paragraph(unseen)
+    if trends := assessment.trends:
+        yield Heading("Trends")
+        yield Paragraph(
+            f"{trend_summary(assessment)} This extends a straight line, and knows no season.", introduces=True
+        )
+        yield trend_table(trends)
+        yield Charts(tuple(map(trend_chart, trends)))
     if results := assessment.scenario_results:
         yield Heading("Scenarios")
         yield Paragraph(headroom.SUPPOSITION, introduces=True)

@@ -24,6 +24,7 @@ SCREENS = {
     "home": Entry("Home", "house", "home", "HomeScreen", "guide.md"),
     "connect": Entry("Connect", "database", "connect", "ConnectScreen", "guide.md#connect"),
     "inspect": Entry("Checks", "magnifying-glass", "checks.screen", "ChecksScreen", "guide.md#checks"),
+    "history": Entry("History", "clock-counter-clockwise", "history", "HistoryScreen", "history.md"),
     "describe": Entry("Describe", "note-pencil", "describe", "DescribeScreen", "describe.md"),
     "observe": Entry("Observe", "activity", "observe", "ObserveScreen", "guide.md#observe"),
     "probe": Entry("Probe", "gauge", "probe", "ProbeScreen", "guide.md#probe"),

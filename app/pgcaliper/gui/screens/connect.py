@@ -35,7 +35,7 @@ class ConnectScreen(Screen):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._form = ConnectForm()
+        self._form = ConnectForm(lambda: workspace.read_history(self._form.prometheus.text().strip()))
         self._saved: list[SavedConnection] = []
         self._client = Choice({}, self._list_saved)
         self._client.setAccessibleName("Client shown")
@@ -119,16 +119,23 @@ class ConnectScreen(Screen):
             self.workspace.explain(failure)
             return
         password = secrets.get("password") if self._form.keep_password.isChecked() else None
-        save = partial(self._save, connection, password)
+        url, target = self._form.prometheus.text().strip(), connection.target
+
+        def connected() -> None:
+            self._save(connection, password)
+            if url:
+                self._form.prometheus.clear()
+                self.workspace.read_history(url, target.ssh_destination if target.ssh_tunnel else "", adding=True)
+
         if self.workspace.reconnecting:
-            reconnect(self.workspace, connection, secrets, failed=self._explain, then=save)
+            reconnect(self.workspace, connection, secrets, failed=self._explain, then=connected)
             return
         assessment = new_assessment(connection.client, connection.environment, connection.name)
         connect(
             self.workspace,
             lambda _held, _task: (assessment, connection.target, secrets),
             failed=self._explain,
-            then=save,
+            then=connected,
         )
 
     def _explain(self, error: Exception) -> None:

@@ -11,7 +11,7 @@ from psycopg.conninfo import make_conninfo
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from pgcaliper.access.endpoint import Endpoint
-from pgcaliper.gui.widgets.controls import Choice, check_box, line_edit
+from pgcaliper.gui.widgets.controls import Choice, Handler, button, check_box, line_edit
 from pgcaliper.gui.widgets.folded_card import FoldedCard
 from pgcaliper.gui.widgets.layout import STRETCH, card, column, field, row
 from pgcaliper.gui.widgets.text import paragraph
@@ -49,7 +49,7 @@ def _characters_inserted(before: str, after: str) -> int:
 class ConnectForm(QFrame):
     """The five usual fields, with the rest folded away."""
 
-    def __init__(self) -> None:
+    def __init__(self, history_only: Handler) -> None:
         super().__init__()
         defaults = _libpq_defaults()
         local = "localhost" if sys.platform == "win32" else "local socket"
@@ -88,8 +88,9 @@ class ConnectForm(QFrame):
 
         user.textChanged.connect(show_default_database)
         show_default_database()
-        self._lay_out()
-        for editor in self._ssh, self._other, self._pooler, self._client, self._name:
+        self.prometheus = line_edit("http://prometheus:9090")
+        self._lay_out(history_only)
+        for editor in self._ssh, self._other, self._pooler, self._client, self._name, self.prometheus:
             editor.textChanged.connect(self._summarise)
         for choice in self._host_access, self._tls, self._environment:
             choice.currentIndexChanged.connect(self._summarise)
@@ -97,7 +98,7 @@ class ConnectForm(QFrame):
         self._summarise()
         self.setFocusProxy(host)
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, history_only: Handler) -> None:
         host, port, database, user = self._fields.values()
         server = card(
             row((field("Host or connection string", host), 5), (field("Port", port), 1)),
@@ -128,7 +129,13 @@ class ConnectForm(QFrame):
             ),
             self.keep_password,
         )
-        self.setLayout(column(server, self._access_card, self._options_card, self._client_card, STRETCH))
+        self._history_card = FoldedCard(
+            "History from Prometheus",
+            field("Prometheus URL", self.prometheus),
+            button("Use the history without connecting to the database", history_only, "link"),
+        )
+        folded = self._access_card, self._options_card, self._history_card, self._client_card
+        self.setLayout(column(server, *folded, STRETCH))
 
     def _summarise(self) -> None:
         """Nothing that affects the connection is hidden. Options are not quoted, as they may hold a password."""
@@ -143,6 +150,7 @@ class ConnectForm(QFrame):
                 self._other.text().strip() and "other options set",
                 self._pooler.text().strip() and "reads PgBouncer's console",
             ),
+            self._history_card: ("Read after connecting" if self.prometheus.text().strip() else "Not used",),
             self._client_card: (
                 self._environment.currentText(),
                 self._client.text().strip(),

@@ -44,6 +44,12 @@ class HomeScreen(Screen):
             ("play-circle", "Demo", "Try it on a temporary local server under load.", partial(start_demo, workspace)),
             ("scales", "Compare", "See what a change achieved, before and after.", partial(workspace.go, "compare")),
             (
+                "clock-counter-clockwise",
+                "History",
+                "Use the past weeks in Prometheus.",
+                workspace.read_history,
+            ),
+            (
                 "record",
                 "Collector script",
                 "Record the peak on a server that you cannot reach.",
@@ -52,7 +58,7 @@ class HomeScreen(Screen):
             (
                 "download-simple",
                 "Import capture",
-                "Read the collector script's output or a sosreport.",
+                "Read the collector script's output, sar or a sosreport.",
                 partial(documents.choose_and_import, workspace),
             ),
             (
@@ -79,7 +85,7 @@ class HomeScreen(Screen):
             column(
                 column(label("pgcaliper", "hero"), paragraph(tagline, "muted"), gap=""),
                 self._recoveries,
-                grid([_tile(*way) for way in ways_in], 4),
+                grid([_tile(*way) for way in ways_in], 3),
                 (card(row(label("Recent assessments", "heading"), STRETCH, self._client), self._recent), 1),
                 gap="padding",
             )

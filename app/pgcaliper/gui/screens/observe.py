@@ -14,9 +14,10 @@ from pgcaliper.gui.charts.timeline import Timeline
 from pgcaliper.gui.screens.evidence_meter import EvidenceMeter
 from pgcaliper.gui.screens.live_forecast import LiveForecast
 from pgcaliper.gui.screens.screen import READS, Action, Screen
+from pgcaliper.gui.screens.trend_view import TrendView
 from pgcaliper.gui.screens.workload_figures import workload_figures
 from pgcaliper.gui.widgets.controls import Choice, button, line_edit
-from pgcaliper.gui.widgets.dialogs import Dialog
+from pgcaliper.gui.widgets.dialogs import Dialog, ask
 from pgcaliper.gui.widgets.figure_tiles import FigureRow
 from pgcaliper.gui.widgets.layout import STRETCH, Scroller, Slot, column, field, panel, row
 from pgcaliper.gui.widgets.notices import banner, empty_state
@@ -29,8 +30,9 @@ from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import ReferenceLine
 from pgcaliper.model.errors import Failure, LinkLost
 from pgcaliper.model.findings import CheckCode, Severity
+from pgcaliper.model.history import SAR
 from pgcaliper.model.observation import Marker, Observation, Sample
-from pgcaliper.model.panels import OTHER_PANELS, OVERVIEW_PANELS, POOLER_PANELS
+from pgcaliper.model.panels import HOST_PANELS, OTHER_PANELS, OVERVIEW_PANELS, POOLER_PANELS, Panel
 from pgcaliper.model.task import Task
 from pgcaliper.model.units import counted, human_duration
 from pgcaliper.workflows.assessing import with_observation, with_time_range
@@ -39,7 +41,7 @@ from pgcaliper.workflows.observing import checked_time_range
 
 _SPANS = {"": "Whole period", "60": "Last minute", "300": "Last 5 minutes", "3600": "Last hour"}
 _TABS = {"Overview": OVERVIEW_PANELS, "Pooler": POOLER_PANELS, "More charts": OTHER_PANELS}
-_FORECAST, _TABLES = "Forecast", "Sessions and events"
+_FORECAST, _TABLES, _TRENDS = "Forecast", "Sessions and events", "Trends"
 _COLUMNS = 3
 _STRIP_HEIGHT = 140
 
@@ -60,10 +62,13 @@ class ObserveScreen(Screen):
         self.timeline, self._forecast = Timeline(_TABS["Overview"], _COLUMNS, _STRIP_HEIGHT), LiveForecast(workspace)
         self._figures, self._evidence, self._interruption = FigureRow(), EvidenceMeter(), Slot()
         self._verdict, self._tables = VerdictBanner(), Scroller()
-        for widget in self._tables, self._forecast, self._interruption:
+        self._trends = TrendView()
+        self._loaded: Observation | None = None
+        self._overview: tuple[Panel, ...] = OVERVIEW_PANELS
+        for widget in self._tables, self._forecast, self._trends, self._interruption:
             widget.hide()
         self._tabs = QTabBar(expanding=False)
-        for name in *_TABS, _FORECAST, _TABLES:
+        for name in *_TABS, _FORECAST, _TABLES, _TRENDS:
             self._tabs.addTab(name)
         self._tabs.currentChanged.connect(self._show_tab)
         self._choose = button("Choose a time range", lambda: self._select(self._choose.isChecked()))
@@ -88,11 +93,13 @@ class ObserveScreen(Screen):
         self.timeline.pointed.connect(lambda moment: self._cursor.setText(clock(moment) if moment else ""))
         self._chart_tools = panel(row(self._cursor, self._span, self._pause, self._choose, self._mark))
         top = column(row((self._figures, 1), self._evidence), self._verdict, self._interruption)
-        charts = row((self.timeline, 1), (self._forecast, 1), (self._tables, 1))
+        charts = row((self.timeline, 1), (self._forecast, 1), (self._tables, 1), (self._trends, 1))
         status = row(self._status, self._busiest, (self._notes, 1))
         self._body = panel(column(top, row((self._tabs, 1), self._chart_tools), (charts, 1), status, gap="tight"))
         self._empty = empty_state(
-            "activity", "Nothing has been observed", "Connect to the server, or import a recording of it."
+            "activity",
+            "Nothing has been observed",
+            "Connect to the server, read its history, or import a recording of it.",
         )
         self._logs = Scroller()
         self.setLayout(column(self._body, self._empty, self._logs))
@@ -112,11 +119,25 @@ class ObserveScreen(Screen):
         onward = Action("Continue to the probes", self._finish)
         if self._watching:
             return [onward]
+        if self._shows_history:
+            return [Action("Observe live instead…", self._offer_to_observe, not self.session.worker.busy), onward]
         return [Action("Observe more", self._start, not self.session.worker.busy), onward]
+
+    @property
+    def _shows_history(self) -> bool:
+        assessment = self.session.assessment
+        return assessment is not None and assessment.observation is not assessment.own_observation
+
+    def _offer_to_observe(self) -> None:
+        detail = "The advice is based on one period, so the new samples take the place of the history."
+        ask(self, "Observe the server now?", detail, {"Observe": self._start})
 
     def refresh(self) -> None:
         assessment = self.session.assessment
         observation = assessment.observation if assessment else None
+        if self._shows_history and observation is not self._loaded and not self._observer:
+            self._load()
+            self.actions_changed.emit()
         if self._fresh and self.session.live_server and not self.session.worker.busy:
             self._start()
         shown = bool(self._watching or observation)
@@ -146,7 +167,11 @@ class ObserveScreen(Screen):
         self._events = [Marker(each.start, event_text(each)) for each in events if each.kind != "restart"]
         self.timeline.markers = [*self._markers, *self._events]
         self._show_diagnosis(assessment)
-        self._tabs.setTabVisible(list(_TABS).index("Pooler"), assessment.facts.pooler is not None)
+        pooled = assessment.facts.pooler is not None or assessment.observed_pooler is not None
+        self._tabs.setTabVisible(list(_TABS).index("Pooler"), pooled)
+        self._tabs.setTabVisible(self._tabs.count() - 1, bool(assessment.trends))
+        if self._trends.isVisibleTo(self):
+            self._trends.present(assessment)
         time_range = assessment.time_range
         self.timeline.time_range = (time_range.start, time_range.end) if time_range else None
         self._busiest.setVisible(bool(time_range and time_range.chosen))
@@ -168,10 +193,11 @@ class ObserveScreen(Screen):
     def _show_tab(self, index: int) -> None:
         charts = index < len(_TABS)
         if charts:
-            self.timeline.show_panels(list(_TABS.values())[index])
+            self.timeline.show_panels(list(_TABS.values())[index] if index else self._overview)
         self.timeline.setVisible(charts)
         self._forecast.setVisible(self._tabs.tabText(index) == _FORECAST)
         self._tables.setVisible(self._tabs.tabText(index) == _TABLES)
+        self._trends.setVisible(self._tabs.tabText(index) == _TRENDS)
         self._chart_tools.setEnabled(charts)
         self.invalidate()
 
@@ -179,7 +205,7 @@ class ObserveScreen(Screen):
         first, last = self.timeline.history.span or (0, 0)
         state = f"{'Observing for' if self._watching else 'Observed over'} {human_duration(last - first)}."
         if time_range := self.session.assessment.time_range if self.session.assessment else None:
-            pattern = "%a %H:%M" if last - first > 43_200 else "%H:%M:%S"
+            pattern = "%a %d %b %H:%M" if last - first > 43_200 else "%H:%M:%S"
             state += (
                 f" The advice is based on {'your time range' if time_range.chosen else 'the peak period'}, shaded: "
             )
@@ -207,10 +233,18 @@ class ObserveScreen(Screen):
 
     def _load(self) -> None:
         observation = self.session.assessment.observation if self.session.assessment else None
-        self._fresh, self._observer = observation is None, None
+        self._show_samples(observation)
+        self._fresh, self._observer, self._loaded = observation is None, None, observation
+
+    def _show_samples(self, observation: Observation | None) -> None:
         self._markers = list(observation.markers) if observation else []
         self.timeline.history, self.timeline.markers = History(observation), self._markers
         self._events = []
+        overview = HOST_PANELS if observation and observation.source == SAR else OVERVIEW_PANELS
+        if overview != self._overview:
+            self._overview = overview
+            if self._tabs.currentIndex() == 0:
+                self.timeline.show_panels(overview)
         self._show_interruption(None)
         self.timeline.pause(False)
         self._select(False)
@@ -219,7 +253,9 @@ class ObserveScreen(Screen):
         live_server, assessment = self.session.live_server, self.session.assessment
         assert live_server
         assert assessment
-        self._fresh = False
+        if self._shows_history:
+            self._show_samples(None)
+        self._fresh, self._loaded = False, None
         self._show_interruption(None)
         self._observer = observer = Observer(live_server, assessment.facts, assessment.own_observation)
 

@@ -14,6 +14,7 @@ JUMP = "The counters jumped, as they do when another server answers after a fail
 RESTART = "The server restarted."
 PROMOTED = "Failover: the server was a standby until here, and the primary afterwards."
 DEMOTED = "Failover: the server was the primary until here, and a standby afterwards."
+FAILOVERS = (PROMOTED, DEMOTED, JUMP)
 
 JUMP_FACTOR = 100
 """Over the 99th percentile of the commit rate, and over both neighbouring samples."""
