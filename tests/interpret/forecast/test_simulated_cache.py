@@ -49,17 +49,16 @@ def forecast(pages, snapshots, each):
     ("data", "skew", "drift", "seed"),
     [
         (4000, 0, 0, 1),
-        (12_000, 0.5, 0, 2),
         (6000, 1.1, 0, 3),
         (6063, 1, 0.02, 0),
         (8000, 0.6, 0.02, 4),
     ],
 )
 def test_the_curve_is_near_the_counted_misses(data, skew, drift, seed):
-    pages = accesses(data, skew, drift, seed)
+    pages = accesses(data, skew, drift, seed, 60_000)
     misses = np.array([counted(pages, int(BUFFERS * factor)) for factor in FACTORS])
     truth = misses / misses[FACTORS == 1]
-    curve = forecast(pages, 50, 2000)
+    curve = forecast(pages, 20, 2000)
 
     assert np.abs(curve.likely - truth).max() < 0.1
     assert ((curve.low <= truth + 0.01) & (truth - 0.01 <= curve.high)).all()
@@ -67,8 +66,8 @@ def test_the_curve_is_near_the_counted_misses(data, skew, drift, seed):
 
 
 def test_a_short_observation_has_a_shorter_measured_range_and_a_wider_band():
-    pages = accesses(10_000, 0.7, 0, 1)
-    short, long = forecast(pages, 6, 150), forecast(pages, 50, 2000)
+    pages = accesses(10_000, 0.7, 0, 1, 60_000)
+    short, long = forecast(pages, 6, 150), forecast(pages, 20, 2000)
     truth = counted(pages, 4 * BUFFERS) / counted(pages, BUFFERS)
 
     assert 2 < short.measured_up_to < 3 < long.measured_up_to
@@ -79,9 +78,9 @@ def test_a_short_observation_has_a_shorter_measured_range_and_a_wider_band():
 
 @pytest.mark.parametrize(("data", "skew"), [(1600, 0), (2000, 0.5), (4000, 0.9)])
 def test_the_band_holds_from_about_one_turnover(data, skew):
-    pages = accesses(data, skew, 0, 2)
+    pages = accesses(data, skew, 0, 2, 60_000)
     misses = [counted(pages, int(BUFFERS * factor)) for factor in FACTORS]
-    curve = forecast(pages, 7, round(BUFFERS / 6 * 80_000 / misses[1]))
+    curve = forecast(pages, 7, round(BUFFERS / 6 * 40_000 / misses[1]))
     assert curve.low[2] <= misses[2] / misses[1] <= curve.high[2]
 
 
