@@ -126,6 +126,7 @@ def test_cloudnative_pg_has_its_own_units_and_shows_a_failover(site):
     assert [marker.text for marker in assessment.observation.markers] == [gaps.PROMOTED]
     assert assessment.profile.pooler_queue == pytest.approx(2, rel=0.01)
     assert not facts.known("workload.running")
+    assert not [finding for finding in assessment.findings if "session mode" in finding.action]
 
 
 def test_requests_are_journalled_and_a_redacted_copy_names_nothing(site):
@@ -142,6 +143,7 @@ def test_the_last_change_is_followed_up_from_the_history_alone(site):
     )
     difference = result["since_baseline"]
     assert [(each["before"], each["after"]) for each in difference["settings"]] == [("1GB", "8GB")]
+    assert difference["verdict"]["outcome"] == "gain"
     reads = next(each for each in difference["delivered"] if each["key"] == "reads")
     assert reads["before"] == pytest.approx(10 * reads["after"], rel=0.01)
 

@@ -7,6 +7,7 @@ from pgcaliper.export.answers import answers
 from pgcaliper.export.brief.summary import answer_row, conclusion, other_findings
 from pgcaliper.export.headroom import headroom_sentence
 from pgcaliper.export.summary import summarise
+from pgcaliper.export.trends import trend_summary
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.plan import Plan
 
@@ -42,6 +43,8 @@ def brief_lines(assessment: Assessment) -> Iterator[str]:
     yield indented(f"Downtime: {summary.downtime}", 0)
     if advice and (headroom := headroom_sentence(advice.capacity, advice.planned_capacity)):
         yield indented(f"Headroom: {headroom}", 0)
+    if trend := trend_summary(assessment):
+        yield indented(f"Trend: {trend}", 0)
     if summary.unchecked:
         yield indented(f"Not checked: {' '.join(summary.unchecked)}", 0)
     yield from _for_the_operator(assessment)

@@ -11,6 +11,7 @@ from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.history import NEED_A_RESTART, MonitoringHistory, SettingChange
 from pgcaliper.model.observation import Marker, Observation
+from pgcaliper.model.plan import Plan
 from pgcaliper.model.snapshot import Identity
 from pgcaliper.model.units import HOUR, listed, span_of_time
 from pgcaliper.workflows.assessing import new_assessment, with_history
@@ -37,8 +38,10 @@ class Periods:
             return None
         blank = replace(new_assessment(), created_at=self.before[0].ends_at, entered=later.entered)
         earlier = with_history(blank, *self.before)
+        # Nobody was given this plan, so the result is not held against its forecasts.
+        advice = earlier.advice and replace(earlier.advice, plan=Plan())
         # Both sides are of one server, whichever address it was inspected at.
-        return replace(earlier, name=earlier.server_name, identity=Identity())
+        return replace(earlier, name=earlier.server_name, identity=Identity(), advice=advice)
 
 
 def periods_of(read: Reader, start: float, end: float, changed_at: str, baseline: Assessment | None) -> Periods:

@@ -184,7 +184,9 @@ def _cause_of_queue(server: Server, pool: Pool, load: PoolLoad, activity: Pooler
 def cause_of_entered_queue(server: Server) -> PoolState:
     """For a queue whose pools were not read. PgBouncer's default mode is session, so an unknown mode may be that."""
     pooler = server.facts.pooler
-    session = pooler is None or any(pool.mode == "session" for pool in pooler.pools)
+    # A history can show transactions queuing without describing the pools.
+    observed = server.facts.profile is not None and server.facts.profile.pooler_queue is not None
+    session = any(pool.mode == "session" for pool in pooler.pools) if pooler else not observed
     if session and backends_mostly_idle(server):
         return PoolState.IDLE_SESSIONS
     saturated = server.cpu_saturated and active_sessions_could_fill_cpus(server)

@@ -25,7 +25,7 @@ def headroom_and_scenarios(assessment: Assessment) -> Iterator[Block]:
     if trends := assessment.trends:
         yield Heading("Trends")
         yield Paragraph(
-            f"{trend_summary(assessment)} This extends a straight line, and knows no season.", introduces=True
+            f"{trend_summary(assessment)} This extends a straight line, and ignores seasons.", introduces=True
         )
         yield trend_table(trends)
         yield Charts(tuple(map(trend_chart, trends)))
