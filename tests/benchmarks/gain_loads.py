@@ -81,8 +81,6 @@ POOLER_CALIBRATION = (
     Load("Lookups in 1,000 rows, 100 clients", lookups(rows=1000), 100),
     Load("One lookup a connection", lookups(), 8, reconnecting=True),
     Load("100 lookups a connection", lookups(100, 100_000), 8, reconnecting=True),
-)
-POOLER_LOADS = (
     Load("Lookups, 24 clients", lookups(rows=20_000), 24),
     Load("An update and 2 lookups a transaction, 10 clients", aged(in_transaction(UPDATE + lookups(2))), 10),
     Load("Ranges of 5,000 rows, 16 clients", aged(range_sum(5000)), 16),
@@ -91,6 +89,16 @@ POOLER_LOADS = (
     Load("One update a connection", UPDATE, 12, reconnecting=True),
     Load("10 lookups a connection", lookups(10), 8, reconnecting=True),
     Load("5 ranges of 10,000 rows a connection", range_sum(10_000) * 5, 8, reconnecting=True),
+)
+POOLER_LOADS = (
+    Load("Lookups in 200,000 rows, 12 clients", lookups(rows=200_000), 12),
+    Load("10 lookups a transaction, 16 clients", in_transaction(lookups(10, 300_000)), 16),
+    Load("Updates, 20 clients", UPDATE, 20),
+    Load("Ranges of 500 rows, 30 clients", range_sum(500), 30),
+    Load("10 keys, 250 clients", keys(10), 250),
+    Load("3 lookups a connection", lookups(3), 10, reconnecting=True),
+    Load("30 ranges of 200 rows a connection", range_sum(200) * 30, 6, reconnecting=True),
+    Load("A sort of 20,000 rows a connection", sort(20_000), 8, reconnecting=True),
 )
 SPILL_LOADS = (
     Load("Sorts of 50,000 rows", sort(50_000), 2),

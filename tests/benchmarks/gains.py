@@ -41,6 +41,7 @@ from tests.support.observing import pgbench
 from tests.support.pgbouncer import pgbouncer_program
 from tests.support.postgres import QUICK, Server, tools
 
+CALIBRATED_ON, CHECKED_ON = 17, 18
 OBSERVED_SECONDS = 8
 ROUNDS = 3
 ROUND_SECONDS = 2
@@ -56,8 +57,8 @@ SETTINGS = QUICK | {
 
 
 @contextmanager
-def _loaded(**settings):
-    with throwaway_cluster(LocalShell(), tools(), "test") as cluster:
+def _loaded(major, **settings):
+    with throwaway_cluster(LocalShell(), tools(major), "test") as cluster:
         cluster.initialise(Task())
         server = Server(cluster, SETTINGS | settings)
         server.start()
@@ -148,17 +149,17 @@ class Result(NamedTuple):
         )
 
 
-def with_huge_pages(loads):
-    with _loaded() as today, _huge_pages_reserved(), _loaded(huge_pages="on") as changed:
+def with_huge_pages(loads, major=CALIBRATED_ON):
+    with _loaded(major) as today, _huge_pages_reserved(), _loaded(major, huge_pages="on") as changed:
         for load in loads:
             facts = observed(today, load).facts
             estimate = huge_pages.time_left(Ledger(AssessedServer(facts)))
             yield Result(load, estimate, latency_factors(today, changed, load), facts)
 
 
-def with_pooler(loads):
+def with_pooler(loads, major=CALIBRATED_ON):
     """The pool has the size that the plan would give it."""
-    with _loaded() as today, _loaded() as changed:
+    with _loaded(major) as today, _loaded(major) as changed:
         for load in loads:
             facts = observed(today, load).facts
             ledger = Ledger(AssessedServer(facts))
@@ -168,9 +169,9 @@ def with_pooler(loads):
             yield Result(load, pooler_gain(ledger, pool).latency, factors, facts)
 
 
-def with_work_mem(loads):
+def with_work_mem(loads, major=CALIBRATED_ON):
     """work_mem is what the plan advises for the server, or for the role that spills."""
-    with _loaded() as today, _loaded() as changed:
+    with _loaded(major) as today, _loaded(major) as changed:
         for load in loads:
             facts = observed(today, load).facts
             sizing = choose_sizes(AssessedServer(facts))
@@ -198,7 +199,7 @@ def huge_page_gain():
 
 
 def pooler_latency():
-    yield from _judged("A pooler", with_pooler(gain_loads.POOLER_LOADS), 2)
+    yield from _judged("A pooler", with_pooler(gain_loads.POOLER_LOADS, CHECKED_ON), 2)
 
 
 def work_mem_gain():

@@ -12,16 +12,18 @@ from pgcaliper.model.facts import Facts
 from pgcaliper.model.units import Unit
 
 # All of these are calibrated on one host over Unix sockets. Their ranges allow for other machines.
-HOP_SECONDS = Uncertain(15e-6, 30e-6, 55e-6)
+HOP_SECONDS = Uncertain(20e-6, 50e-6, 90e-6)
 """What PgBouncer adds to one round trip."""
 CLIENT_SECONDS = Uncertain(15e-6, 30e-6, 70e-6)
 """The part of a round trip that is spent outside the server."""
-LOGIN_SECONDS = Uncertain(2.5e-3, 4.5e-3, 6e-3)
+LOGIN_SECONDS = Uncertain(3e-3, 6.5e-3, 9e-3)
 """Starting a backend, filling its caches and ending it."""
 POOLER_LOGIN_SECONDS = Uncertain(0.2e-3, 0.5e-3, 0.9e-3)
 """Logging in to PgBouncer instead."""
-COLD_BACKEND_SECONDS = Uncertain(0, 25e-6, 50e-6)
+COLD_BACKEND_SECONDS = Uncertain(0, 40e-6, 70e-6)
 """For a round trip, with ten times the backends. It is zero if the application keeps using the same few connections."""
+LOGIN_SHARE_IN_STATEMENTS = 0.3
+"""At most. A new backend's first statements fill its catalogue caches, which counts as database time."""
 LARGEST_COLD_SHARE = 0.5
 """Of the statements' CPU time. Lookups took 50 µs each on 8 backends, and 94 µs on 200."""
 SHORTEST_STATEMENT_SECONDS = 40e-6
@@ -30,7 +32,7 @@ BLOCKS_PER_STATEMENT = 3
 
 NETWORK_SECONDS = Uncertain(50e-6, 200e-6, 700e-6)
 """Judgement: what a round trip from another host in the same data centre adds."""
-POOLER_SHARE_OF_HOP = 0.6
+POOLER_SHARE_OF_HOP = 0.4
 """Judgement: PgBouncer's own CPU time. The rest is the kernel's, in switching between more processes."""
 PROBE_ERROR = 2
 """Judgement: a login under load can take this many times more or less than the probe's."""
@@ -73,6 +75,10 @@ def pooler_gain(ledger: Ledger, pooler: NewPooler) -> PoolerGain | None:
         if mean.logins:
             # A login is outside database time, so the statements cannot have taken much more than that.
             statements = min(statements, mean.database_seconds + trips * SHORTEST_STATEMENT_SECONDS)
+            if not server.cpu_saturated:
+                # Nor much less, unless that time was spent in the queue for a CPU.
+                first_use = mean.logins * login * LOGIN_SHARE_IN_STATEMENTS + faults * fault
+                statements = max(statements, min(mean.database_seconds * mean.cpu_share, before) - first_use)
         statements -= min(trips * cold * tenfolds, LARGEST_COLD_SHARE * statements)
         return max(statements, min(trips * SHORTEST_STATEMENT_SECONDS, before))
 

@@ -21,6 +21,7 @@ from pgcaliper.gui.widgets.table import FittedTable
 from pgcaliper.gui.widgets.text import label, paragraph, selectable
 from pgcaliper.gui.workspace import Workspace
 from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.effects import Quantity
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.plan import Change, Plan
 
@@ -99,7 +100,7 @@ class OverviewTab(Tab):
         self._listed, self._changes = state, changes
         self._table.show_rows(
             [
-                (each.label, each.current or "not seen", each.proposed, each.disruption.word, each.reason)
+                (each.label, each.current or "not seen", each.proposed, each.disruption.word, _why(each))
                 for each in changes
             ]
         )
@@ -122,6 +123,11 @@ def _urgent(assessment: Assessment) -> Finding | None:
         if unrelieved or finding.severity is Severity.CRITICAL:
             return finding
     return None
+
+
+def _why(change: Change) -> str:
+    time = change.effect.estimate(Quantity.TIME) if change.effect else None
+    return f"{time.in_words('database time')}. {change.reason}" if time else change.reason
 
 
 def _other_findings(assessment: Assessment) -> list[Finding]:
