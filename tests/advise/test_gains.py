@@ -90,7 +90,15 @@ def test_faults_of_backends_that_mapped_the_buffers_long_ago_are_on_private_memo
 def test_huge_pages_save_only_in_the_time_that_is_spent_on_a_cpu():
     blocked = {"shares": {WaitClass.CPU: Share(0.1, 0, 0.2), WaitClass.LOCKS: Share(0.9, 0.8, 1)}}
 
-    assert on_huge_pages(logins=2, faults=30_000, profile=blocked).low > 0.93
+    assert on_huge_pages(logins=2, faults=30_000, profile=blocked).low > 0.9
+
+
+def test_on_saturated_cpus_the_waits_for_internal_locks_shrink_too():
+    contended = {"shares": {WaitClass.CPU: Share(0.1, 0, 0.2), WaitClass.CONTENTION: Share(0.9, 0.8, 1)}}
+    spare, saturated = (on_huge_pages(profile=contended, seen={"workload.cpu_busy": busy}) for busy in (0.3, 1))
+
+    assert saturated == on_huge_pages()
+    assert saturated.value < spare.value
 
 
 def test_freed_page_tables_save_reads_only_where_these_reach_the_disk():
@@ -138,6 +146,12 @@ def test_a_pooler_is_advised_with_its_gain_where_every_transaction_logs_in():
     assert effect.estimate(Quantity.LATENCY).high < 0.5
     assert effect.estimate(Quantity.CPU).high < 0.5
     assert card(facts, "Pooling").gain == effect.estimate(Quantity.LATENCY).in_words("latency")
+
+
+def test_on_idle_cpus_the_statements_are_not_taken_for_slow_logins():
+    fast_logins = observed(tps=100, cpu=0.004, logins=100, churn=100, seen={"workload.cpu_postgres": 0.6 / CPUS})
+
+    assert advised(fast_logins).plan.pooler.effect.estimate(Quantity.CPU).value > 0.3
 
 
 SHORT_STATEMENTS = {"tps": 60_000, "cpu": 50e-6, "logins": 25, "churn": 25}

@@ -63,8 +63,6 @@ HUGE_PAGE_CALIBRATION = (
     Load("Lookups, 150 new connections", lookups(), 150),
     Load("100 lookups a connection", lookups(100), 8, reconnecting=True),
     Load("One lookup a connection", lookups(), 8, reconnecting=True),
-)
-HUGE_PAGE_LOADS = (
     Load("Lookups, 24 old connections", aged(lookups()), 24),
     Load("Ranges of 2,000 rows, 8 old connections", aged(range_sum(2000)), 8),
     Load("Sorts of 10,000 rows, 8 old connections", aged(sort(10_000)), 8),
@@ -73,6 +71,16 @@ HUGE_PAGE_LOADS = (
     Load("Updates, 100 new connections", UPDATE, 100),
     Load("10 lookups a connection", lookups(10), 8, reconnecting=True),
     Load("20 times 20 keys a connection", keys(20) * 20, 8, reconnecting=True),
+)
+HUGE_PAGE_LOADS = (
+    Load("5 keys, 16 old connections", aged(keys(5)), 16),
+    Load("Ranges of 300 rows, 10 old connections", aged(range_sum(300)), 10),
+    Load("Hashes of 5,000 rows, 8 old connections", aged(distinct(5000)), 8),
+    Load("Lookups in 5,000 rows, 12 connections", lookups(rows=5000), 12),
+    Load("3 keys, 120 new connections", keys(3), 120),
+    Load("An update and a lookup a transaction, 50 new connections", in_transaction(UPDATE + lookups()), 50),
+    Load("40 lookups a connection", lookups(40), 8, reconnecting=True),
+    Load("5 times 100 keys a connection", keys(100) * 5, 8, reconnecting=True),
 )
 POOLER_CALIBRATION = (
     Load("Lookups, 8 clients", lookups(rows=100_000), 8),

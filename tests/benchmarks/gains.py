@@ -195,7 +195,7 @@ def _judged(change, trials, allowed_misses):
 
 
 def huge_page_gain():
-    yield from _judged("Huge pages", with_huge_pages(gain_loads.HUGE_PAGE_LOADS), 2)
+    yield from _judged("Huge pages", with_huge_pages(gain_loads.HUGE_PAGE_LOADS, CHECKED_ON), 2)
 
 
 def pooler_latency():

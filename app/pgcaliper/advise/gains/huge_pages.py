@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from pgcaliper.advise.budget import Ledger
 from pgcaliper.advise.gains.ranges import Uncertain
-from pgcaliper.advise.gains.transaction import SHARED_FAULT_SECONDS, mean_transaction
+from pgcaliper.advise.gains.transaction import SHARED_FAULT_SECONDS, MeanTransaction, mean_transaction
+from pgcaliper.advise.server import Server
 from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.effects import Estimate, Quantity
 
-TLB_SECONDS_PER_BLOCK = Uncertain(0, 0.5e-6, 2e-6)
+TLB_SECONDS_PER_BLOCK = Uncertain(0, 1e-6, 3e-6)
 """Calibrated. It is zero where the hot blocks fit in the TLB, which cannot be seen from outside."""
-LARGEST_TLB_SHARE = Uncertain(0, 0.05, 0.1)
-"""Of CPU time. n0derunner measured 7.5% more TPS on cached lookups, and the calibration loads about 6%."""
+LARGEST_TLB_SHARE = Uncertain(0, 0.06, 0.12)
+"""Of CPU time. n0derunner measured 7.5% more TPS on cached lookups, and the calibration loads up to 10%."""
 LARGEST_FAULT_SHARE = 0.5
 """Judgement: of CPU time."""
 SKEW = Uncertain(0, 1, 3)
@@ -27,8 +28,16 @@ def time_left(ledger: Ledger) -> Estimate | None:
     if ledger.now.huge_pages or not mean or not mean.cpu_seconds or mean.shared_faults is None:
         return None
     cpu = cpu_saved(mean.cpu_seconds, mean.shared_faults, mean.blocks)
-    saved = (mean.cpu_share * on_cpu + in_reads for on_cpu, in_reads in zip(cpu, _reads_saved(ledger), strict=True))
+    share = _share_bound_by_cpu(ledger.server, mean)
+    saved = (share * on_cpu + in_reads for on_cpu, in_reads in zip(cpu, _reads_saved(ledger), strict=True))
     return Uncertain(*saved).as_factor_left(Quantity.TIME)
+
+
+def _share_bound_by_cpu(server: Server, mean: MeanTransaction) -> float:
+    """Of database time. On saturated CPUs, waits for internal locks and for other processes are waits for a CPU."""
+    if not (server.cpu_saturated and (profile := server.facts.profile)):
+        return mean.cpu_share
+    return mean.cpu_share + profile.share(WaitClass.CONTENTION) + profile.share(WaitClass.OTHER)
 
 
 def cpu_saved(cpu_seconds: float, shared_faults: float, blocks: float) -> Uncertain:

@@ -11,7 +11,7 @@ FAULT_AROUND = 64 * KB
 """Linux maps this much of the shared segment in one read fault."""
 FAULTS_PER_LOGIN = 750
 """Calibrated: those that a new backend has on either kind of page."""
-SHARED_FAULT_SECONDS = Uncertain(1e-6, 3.5e-6, 7e-6)
+SHARED_FAULT_SECONDS = Uncertain(2e-6, 7e-6, 14e-6)
 """Calibrated: one fault on the shared segment, with the unmapping of its pages when the backend ends."""
 
 
