@@ -256,10 +256,10 @@
   Conclusion: conclusion,
   Actions: actions,
   Scorecard: scorecard,
-  Answers: answers,
+  AnswerTable: answers,
   Steps: steps,
-  Commands: commands,
-  Files: files,
+  CommandPair: commands,
+  AttachedFiles: files,
   Charts: charts,
 )
 

@@ -53,7 +53,7 @@ def card(facts, subject):
         ((0.98, 0.9, 1.15), "No clear change in latency (−10% to +15%)"),
         ((1, 1, 1), "No clear change in latency"),
         ((1, 1, 1.01), "No clear change in latency (0% to +1%)"),
-        ((0.79, 0.32, 1.02), "Probably 21% less latency (−68% to +2%)"),
+        ((0.79, 0.32, 1.02), "Probably 21% less latency (from 68% less to 2% more)"),
         ((0, 0, 0.34), "Up to 100% less latency (66–100%)"),
     ],
 )

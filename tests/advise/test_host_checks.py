@@ -43,7 +43,8 @@ STRICT = {"host.vm.overcommit_memory": 2, "host.vm.overcommit_ratio": 50}
         ("dev-shm", {"host.memory.dev_shm": 8 * GB}, {}, "ok"),
         ("end-of-life", {}, {"version": "12.22"}, "warning"),
         ("end-of-life", {}, {"version": "14.1"}, "info"),
-        ("end-of-life", {}, {"version": "21.1"}, "ok"),
+        ("end-of-life", {}, {"version": "21.1"}, "info"),
+        ("end-of-life", {}, {"version": "18.1"}, "ok"),
     ],
 )
 def test_severity(code, seen, server, severity):

@@ -8,7 +8,7 @@ import pytest
 from pgcaliper.export.runbook import plan_files
 from pgcaliper.model.snapshot import Identity
 from pgcaliper.model.units import GB, MB, parse_size
-from tests.support.advice import advised, described, final_buffers, finding, prose
+from tests.support.advice import STATED_DEFAULTS, advised, described, final_buffers, finding, prose
 
 UNTUNED = {"ram": "64GB", "shared_buffers": "128MB"}
 WRITING = {"workload.wal_per_second": 300 * MB, "workload.observed_seconds": 3600, "host.storage.wal_free": 9000 * GB}
@@ -89,12 +89,14 @@ def test_azures_ranges_hold():
     assert parse_size(advised(described(**crowded)).plan.settings["work_mem"]) < 4 * MB
     assert "work_mem" not in advised(described(**crowded, platform="azure")).plan.settings
 
-    sizes = [advised(described(WRITING, platform=name)).plan.settings["max_wal_size"] for name in ("rds", "azure")]
+    servers = [described(WRITING, platform=name, max_wal_size="2GB") for name in ("rds", "azure")]
+    sizes = [advised(each).plan.settings["max_wal_size"] for each in servers]
     assert parse_size(sizes[0]) > 64 * GB == parse_size(sizes[1])
 
 
 def test_supabases_command_carries_only_what_it_takes():
-    folder = files(described(WRITING, platform="supabase", storage="nvme", checkpoint_completion_target="0.5"))
+    stated = STATED_DEFAULTS | {"checkpoint_completion_target": "0.5"}
+    folder = files(described(WRITING, platform="supabase", storage="nvme", **stated))
     command = folder["RUNBOOK.md"].partition("postgres-config update")[2].partition("```")[0]
     assert re.findall(r"(\w+)=", command) == ["max_wal_size"]
     assert "SET random_page_cost" in folder["apply.sql"]

@@ -51,8 +51,8 @@ def test_sessions_behind_an_open_transaction_are_traced_to_it_and_freed_by_the_a
     summary = summarise(assessment)
     assert (summary.severity, summary.headline) == ("critical", "Bottleneck: row locks, 100% of database time")
     assert "“billing” (role “analyst”)" in summary.detail
-    assert summary.actions[0].startswith("Memory is not the problem")
-    assert f"pid {blocker.pid} ended" in summary.actions[0]
+    assert "More memory would " in summary.bottleneck.action
+    assert summary.bottleneck.action.startswith(f"End the transaction of pid {blocker.pid}")
     assert summarise(inspected).headline == "Bottleneck: row locks, with 9 sessions blocked"
     assert cured.advice.diagnosis.bottleneck == "none"
 

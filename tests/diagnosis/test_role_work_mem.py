@@ -17,6 +17,7 @@ from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Override, measured
 from pgcaliper.model.findings import Decision
 from pgcaliper.model.platforms import PLATFORMS
+from pgcaliper.model.pooler import ConnectionGroup
 from pgcaliper.model.report import ReportOptions
 from pgcaliper.model.snapshot import Identity
 from pgcaliper.model.units import MB
@@ -95,6 +96,18 @@ def test_the_budget_counts_the_roles_sessions_and_decides():
     assert not crowded.plan.role_changes
     assert "work_mem" not in crowded.plan.settings
     assert "SET LOCAL" in finding(crowded, "working-memory").action
+
+
+@pytest.mark.parametrize(
+    ("own", "oldest", "expected"),
+    [("64MB", 600, []), ("64MB", 2, [("analyst", "", "128MB")]), ("16MB", 600, [("analyst", "", "64MB")])],
+)
+def test_a_value_that_old_sessions_do_not_have_yet_is_not_raised_again(own, oldest, expected):
+    sessions = ConnectionGroup(role="analyst", database="shop", connections=2, oldest=oldest)
+    facts = replace(spilling(), overrides=(Override("analyst", "", "work_mem", own),), connection_groups=(sessions,))
+    assert planned(facts) == expected
+    assert "work_mem" not in advised(facts).plan.settings
+    assert ("Have its sessions reconnect" in finding(advised(facts), "working-memory").action) == (not expected)
 
 
 def test_spills_of_many_roles_raise_the_servers_value():

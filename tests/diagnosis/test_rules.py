@@ -120,9 +120,7 @@ def test_buffers_are_urgent_under_reads_and_can_wait_under_locks():
     assert "shared_buffers" in [change.name for change in reading.advice.plan.stages[0].changes]
     assert finding(locked.advice, "shared-buffers").severity == "info"
     assert locked.advice.plan.stages[0].name == "reload"
-    assert summarise(locked).bottleneck.action.endswith(
-        "Memory is not the problem: more of it could save 7.1% at most."
-    )
+    assert summarise(locked).bottleneck.action.endswith("More memory would save at most 7.1% of database time.")
 
 
 def test_the_interval_holds_the_truth_for_correlated_samples():
@@ -181,3 +179,26 @@ def test_chains_are_followed_to_each_root_and_a_deadlock_has_none():
     assert chains(1, (1, [0])) == {(0, 1)}
     assert chains(1, (1, [99])) == set()
     assert chains(500, (1, None), (2, [1]), (3, [2])) == {(1, 500)}
+
+
+def queue_behind(pids, age):
+    """Seven sessions wait for a row, whose holder in each second has one of these pids."""
+
+    def sample(second):
+        holder = {"pid": pids[second % len(pids)], "state": "active", "transaction_age": age}
+        waiting = {"event": "Lock:transactionid", "statement_age": age, "blocked_by": [holder["pid"]]}
+        sessions = [each | {"role": "app", "application": "checkout"} for each in [holder, *[waiting] * 7]]
+        sessions[1:] = [each | {"pid": 100 + number} for number, each in enumerate(sessions[1:])]
+        one = raw(second, [("checkout", "Lock:transactionid", 7), ("checkout", "Timeout:PgSleep", 1)])
+        return replace(one, rows=one.rows | {"blocking": json.dumps({"waiting": 7, "sessions": sessions})})
+
+    return finding(assessed([sample(second) for second in range(20)]).advice, "bottleneck")
+
+
+def test_a_hot_rows_holder_is_not_ended_for_the_time_that_it_spent_in_the_queue():
+    in_turn = queue_behind([1, 2, 3, 4], age=2)
+    assert in_turn.action.startswith("Many transactions update the same rows")
+    assert "pg_sleep" in in_turn.action
+    assert "pid" not in in_turn.seen + in_turn.action
+    for blocked in queue_behind([1], age=2), queue_behind([1, 2, 3, 4], age=40):
+        assert blocked.action.startswith("End the transaction of pid")

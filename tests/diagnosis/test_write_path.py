@@ -12,7 +12,7 @@ from pgcaliper.measure.compare import compare
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.units import GB, MB
 from pgcaliper.workflows.assessing import new_assessment, with_entries, with_observation
-from tests.support.advice import advised, described, finding, prose
+from tests.support.advice import STATED_DEFAULTS, advised, described, finding, prose
 from tests.support.needs import eventually
 from tests.support.observing import observed_around, pgbench, total
 from tests.support.recording import imported, recording, samples_in
@@ -97,7 +97,7 @@ def test_each_commit_is_one_timed_flush(start_server, major):
     ],
 )
 def test_the_advice_suits_the_build_the_platform_and_the_disk(seen, entered, expected):
-    planned = advised(described(HEAVY | seen, **entered)).plan.settings
+    planned = advised(described(HEAVY | seen, **STATED_DEFAULTS | entered)).plan.settings
     assert {name: planned.get(name) for name in TUNED} == dict.fromkeys(TUNED) | expected
 
 

@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from pgcaliper.export.attachments import written_plans
 from pgcaliper.export.markdown import render_markdown
-from pgcaliper.export.runbook import build_runbook
 from pgcaliper.model.findings import Finding, Severity
 from pgcaliper.model.report import ReportOptions, Section
 from tests.support.assessments import complete, empty
@@ -23,7 +23,7 @@ def test_has_every_section_and_every_command_once():
     tokens = parsed(assessment)
     headings = " ".join(tokens[n + 1].content for n, each in enumerate(tokens) if each.tag == "h2" and each.nesting > 0)
     assert all(section.heading in headings for section in Section if section is not Section.NOTES)
-    book = build_runbook(assessment.facts, assessment.advice.plan, assessment.identity)
+    book = written_plans(assessment)[0].runbook
     steps = [*book.before, *(step for each in book.stages for step in (*each.apply, *each.verify, *each.roll_back))]
     assert sorted(each.content.strip() for each in tokens if each.type == "fence") == sorted(
         step.code.strip() for step in steps if step.code

@@ -3,11 +3,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from pgcaliper.measure.compare import compare
 from pgcaliper.model.assessment import Assessment
-from pgcaliper.model.facts import Facts, measured, unknown
-from pgcaliper.model.findings import Finding, Severity
+from pgcaliper.model.facts import Facts, Override, measured, unknown
+from pgcaliper.model.findings import Decision, Finding, Severity
 from pgcaliper.model.probes import ProbeResult
 from pgcaliper.model.units import GB
 from pgcaliper.model.vocabulary import TERMS
@@ -140,3 +141,18 @@ def test_any_two_assessments_can_be_compared(data, before, earlier, later):
     difference = compare(assessment(before, [probe(earlier)]), assessment(after, [probe(later)]))
     assert all(each.before != each.after for each in difference.facts)
     assert all(0 < each.low <= each.ratio <= each.high < float("inf") for each in difference.comparisons)
+
+
+def test_a_dismissed_finding_is_neither_open_nor_resolved():
+    dismissed = {"noise": Decision("dismiss", "Known")}
+    before, after = (assessment(findings={"noise": "warning", "stays": "warning"}) for _ in range(2))
+    difference = compare(replace(before, decisions=dismissed), replace(after, decisions=dismissed))
+    assert [finding.code for finding in (*difference.resolved, *difference.new, *difference.unchanged)] == ["stays"]
+
+
+def test_a_roles_setting_is_a_change_where_both_were_inspected():
+    before = assessment({"server.privileges": "pg_monitor"})
+    after = replace(before, facts=replace(before.facts, overrides=(Override("web", "", "work_mem", "8MB"),)))
+    (change,) = compare(before, after).settings
+    assert (change.label, change.before, change.after) == ("work_mem for role “web”", "not set", "8MB")
+    assert compare(assessment(), after).settings == ()

@@ -47,7 +47,7 @@ def test_the_runbook_is_applied_and_a_follow_up_carries_on_from_the_baseline(bef
     recorded = load_assessment(before)
     save_assessment(structs.replace(recorded, identity=structs.replace(recorded.identity, system="")), before)
     pgcaliper("plan", before, "-o", tmp_path / "plan")
-    assert "What to expect, after about" in (tmp_path / "plan/RUNBOOK.md").read_text()
+    assert "What to expect after about" in (tmp_path / "plan/RUNBOOK.md").read_text()
     psql(server, (tmp_path / "plan/apply.sql").read_text())
     server.restart()
     assert "WRONG" not in psql(server, (tmp_path / "plan/verify.sql").read_text())

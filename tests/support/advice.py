@@ -52,6 +52,14 @@ _HEALTHY = {
     "effective_cache_size": "12GB",
 }
 
+# On a managed service, what a description leaves out is unknown.
+STATED_DEFAULTS = {
+    "max_wal_size": "1GB",
+    "checkpoint_timeout": "5min",
+    "wal_compression": "off",
+    "random_page_cost": "4",
+}
+
 
 def described(seen=None, **entered):
     """A healthy 16 GB server, but for these entered values (None leaves one out) and the measured facts in `seen`."""

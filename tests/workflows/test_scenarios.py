@@ -82,7 +82,7 @@ def test_the_report_tells_the_client_what_was_not_seen_and_gives_no_instructions
     unseen = with_entries(replace(observed, observed=facts), {})
     assert any(each.basis.startswith("Observe") for each in unseen.advice.capacity.limits)
     text = render_markdown(unseen, ReportOptions(sections=frozenset({Section.HEADROOM})))
-    assert "Not seen: " in text
+    assert "No limit could be estimated for " in text
     assert "observe " not in text.lower()
     assert "enter " not in text.lower()
 

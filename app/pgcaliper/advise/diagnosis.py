@@ -16,6 +16,9 @@ FEWEST_RUNNING_UNSEEN = 1.5
 NEARLY_ALL = 0.8
 LONG_BLOCK = 5
 """Seconds."""
+HOLDERS_IN_TURN = 3
+LONGEST_TURN = 30
+"""Seconds. An older transaction is a blocker, however many sessions held the lock before it."""
 OFTEN_AT_LIMIT = 0.1
 FEWEST_SNAPSHOTS = 3
 
@@ -60,6 +63,9 @@ def long_blockers(server: Server) -> tuple[Blocker, ...]:
 
 def blocks_for_long(blocker: Blocker) -> bool:
     """Otherwise sessions only take turns at one lock."""
+    # At a hot row, the holder's age includes its own wait in the queue, which grows with the queue.
+    if blocker.holders >= HOLDERS_IN_TURN and 0 < blocker.seconds < min(blocker.blocked + 1, LONGEST_TURN):
+        return False
     # A session-level advisory lock and a prepared transaction have no age.
     return blocker.longest_wait >= 1 and (blocker.seconds >= 1 or blocker.state in ("idle", "prepared transaction"))
 

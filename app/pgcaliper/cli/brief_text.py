@@ -37,7 +37,7 @@ def brief_lines(assessment: Assessment) -> Iterator[str]:
     yield from answer_lines(assessment)
     findings = other_findings(summary, answers(assessment))
     lines = ((f"  {each.severity.word:<9} {each.title}", indented(each.action, 12)) for each in findings)
-    yield from section("What needs attention", (line for pair in lines for line in pair if line))
+    yield from section("Other findings to act on", (line for pair in lines for line in pair if line))
     yield from section("Plan", _plan(advice.plan if advice else Plan()))
     yield ""
     yield indented(f"Downtime: {summary.downtime}", 0)

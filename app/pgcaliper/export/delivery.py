@@ -68,7 +68,7 @@ def period_name(assessment: Assessment) -> str:
 
 
 def periods_compared(difference: Difference) -> str:
-    """Empty unless both were seen at work."""
+    """Empty unless both were observed under load."""
     if not difference.periods:
         return ""
     before, after = map(_period, difference.periods)

@@ -129,10 +129,10 @@ def timeline_table(facts: Facts) -> Table:
         return Table((Column(heading, 40, "name"), Column("What", 60)), tuple(rows))
     return Table(
         (
-            Column(heading, 20, "name"),
-            Column("What", 36),
-            Column("Most connections", 22),
-            Column("Most database time", 22),
+            Column(heading, 18, "name"),
+            Column("What", 44),
+            Column("Most connections", 19),
+            Column("Most database time", 19),
         ),
         tuple((when(each), event_text(each), _held_connections(each), _held_time(each)) for each in events),
     )

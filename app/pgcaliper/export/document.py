@@ -99,7 +99,7 @@ class AnswerRow(Struct, frozen=True, kw_only=True):
     downtime: str = ""
 
 
-class Answers(_Block, frozen=True):
+class AnswerTable(_Block, frozen=True):
     items: tuple[AnswerRow, ...]
 
 
@@ -122,14 +122,14 @@ class Steps(_Block, frozen=True):
     steps: tuple[Step, ...]
 
 
-class Commands(_Block, frozen=True):
+class CommandPair(_Block, frozen=True):
     """The code of a change, and of its way back."""
 
     apply: Step
     roll_back: Step
 
 
-class Files(_Block, frozen=True):
+class AttachedFiles(_Block, frozen=True):
     """A remark, and the names of the plan's files that it concerns. Only a PDF has them attached."""
 
     text: str
@@ -157,10 +157,10 @@ Block = (
     | Conclusion
     | Actions
     | Scorecard
-    | Answers
+    | AnswerTable
     | Steps
-    | Commands
-    | Files
+    | CommandPair
+    | AttachedFiles
     | Charts
 )
 

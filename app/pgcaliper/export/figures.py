@@ -45,7 +45,7 @@ def budget_chart(budgets: Budgets, *, worst: bool = False) -> StackedBars:
             Bar(label, tuple(size / factor for size in (*budget.parts.values(), budget.os_cache)))
             for label, budget in (("Now", now), ("Planned", planned))
         ),
-        ReferenceLine(planned.memory / factor, f"Available: {human_size(planned.memory)}"),
+        ReferenceLine(planned.memory / factor, f"Usable by this server: {human_size(planned.memory)}"),
     )
 
 

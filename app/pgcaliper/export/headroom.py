@@ -16,11 +16,11 @@ _NO_HEADROOM = 1.05
 
 
 def headroom(capacity: Capacity) -> str:
-    """Such as `2.4×, CPU first`."""
+    """Such as `2.4×, limited by CPU`."""
     if sooner := capacity.possibly_sooner:
         return f"at least {times(sooner.low or 0)}"
     if (first := capacity.first) and first.multiple is not None:
-        return f"{times(first.multiple)}, {first.resource.noun} first"
+        return f"{times(first.multiple)}, limited by {first.resource.noun}"
     bounds = [each.low for each in capacity.limits if each.low is not None]
     if not bounds or any(each.unknown for each in capacity.limits):
         return "unknown"
@@ -43,7 +43,8 @@ def headroom_sentence(today: Capacity | None, planned: Capacity | None) -> str:
     def limit(capacity: Capacity, of_what: str = "") -> str:
         first = capacity.first
         if first and first.multiple is not None and not capacity.possibly_sooner:
-            return f"about {times(first.multiple)}{of_what}, limited by {first.resource.noun}"
+            bound = "at least" if first.shown.startswith("at least") else "about"
+            return f"{bound} {times(first.multiple)}{of_what}, limited by {first.resource.noun}"
         return "" if headroom(capacity) == "unknown" else f"{headroom(capacity)}{of_what}"
 
     if not today or not limit(today):
@@ -57,7 +58,7 @@ def headroom_sentence(today: Capacity | None, planned: Capacity | None) -> str:
 
 def not_seen(capacity: Capacity) -> str:
     unknown = [each.resource.noun for each in capacity.limits if each.unknown]
-    return f"Not seen: {listed(unknown)}." if unknown else ""
+    return f"No limit could be estimated for {listed(unknown)}." if unknown else ""
 
 
 def _compared(today: Capacity, planned: Capacity | None) -> tuple[tuple[str, ...], list[tuple[ResourceLimit, ...]]]:

@@ -48,11 +48,11 @@ def _block(block: document.Block) -> str:
             return "\n\n".join(map(_detail, block.items))
         case document.Readings() | document.KeyFigures():
             return _bullets(f"{_text(each.label)}: {_value(each)}" for each in block.items)
-        case document.Conclusion() | document.Answers() | document.Actions() | document.Scorecard():
+        case document.Conclusion() | document.AnswerTable() | document.Actions() | document.Scorecard():
             return _verdicts(block)
-        case document.Commands():
+        case document.CommandPair():
             return f"Apply:\n\n{_code(block.apply)}\n\nRoll back:\n\n{_code(block.roll_back)}"
-        case document.Files():
+        case document.AttachedFiles():
             return _text(block.text)
         case document.Steps():
             steps = (_step(number, step) for number, step in enumerate(block.steps, 1))
@@ -63,12 +63,12 @@ def _block(block: document.Block) -> str:
             assert_never(block)
 
 
-def _verdicts(block: document.Conclusion | document.Answers | document.Actions | document.Scorecard) -> str:
+def _verdicts(block: document.Conclusion | document.AnswerTable | document.Actions | document.Scorecard) -> str:
     match block:
         case document.Conclusion():
             action = f"**What to do:** {_text(block.action)}" if block.action else ""
             return f"**{_text(block.headline)}.** {_text(block.text)}\n\n{action}".strip()
-        case document.Answers():
+        case document.AnswerTable():
             return _answers(block)
         case document.Actions():
             return "\n".join(
@@ -80,7 +80,7 @@ def _verdicts(block: document.Conclusion | document.Answers | document.Actions |
             return _table(columns, [(each.title, each.severity.word) for each in block.items])
 
 
-def _answers(block: document.Answers) -> str:
+def _answers(block: document.AnswerTable) -> str:
     columns = [document.Column(title, 1) for title in ("Subject", "Now → proposed", "Gain", "Downtime")]
     rows = (
         (each.subject, each.headline, f"{sentence(each.gain)} {each.note}", each.downtime or "–")

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pgcaliper.export.document import (
     Block,
     Charts,
-    Commands,
+    CommandPair,
     Conclusion,
     Detail,
     Details,
@@ -35,8 +35,12 @@ class Printed:
         self._charts = [chart for block in blocks if isinstance(block, Charts) for chart in block.charts]
         self._passages = {block for block in blocks if isinstance(block, Paragraph | Conclusion)}
         self._rows = {(block.columns, row) for block in blocks if isinstance(block, Table) for row in block.rows}
-        self._steps = {step for each in blocks if isinstance(each, Commands) for step in (each.apply, each.roll_back)}
-        texts = _strings(msgspec.to_builtins([block for block in blocks if not isinstance(block, Charts | Commands)]))
+        self._steps = {
+            step for each in blocks if isinstance(each, CommandPair) for step in (each.apply, each.roll_back)
+        }
+        texts = _strings(
+            msgspec.to_builtins([block for block in blocks if not isinstance(block, Charts | CommandPair)])
+        )
         summaries = (block.summary for block in blocks if isinstance(block, Charts))
         self._sentences = {each.rstrip(".") for text in (*texts, *summaries) for each in _sentences(text)}
 

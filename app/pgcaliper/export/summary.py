@@ -13,6 +13,7 @@ from pgcaliper.model.units import counted, human_duration, listed
 
 _MAX_UNKNOWN_TITLES = 2
 _LONG_WATCH = 3600
+_IDLE = "The server was idle while it was observed, so its peak load was not seen."
 _SUBJECTS: dict[str, str] = {
     code: subject.title if subject is POSTGRESQL else subject.title.lower()
     for subject in SUBJECTS
@@ -26,6 +27,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     headline: str
     cause: str
     """What the headline leaves out: who causes the bottleneck, or the worst finding."""
+    caveat: str
+    """What weakens the whole verdict."""
     tally: str
     """How the checks came out."""
     bottleneck: Finding | None
@@ -39,7 +42,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
     @property
     def detail(self) -> str:
-        return f"{self.cause} {self.tally}".strip()
+        return " ".join(filter(None, (self.cause, self.caveat, self.tally)))
 
     @property
     def verdict(self) -> str:
@@ -56,6 +59,7 @@ def summarise(assessment: Assessment) -> Summary:
         severity=severity,
         headline=headline,
         cause=" ".join(_opening(standing)),
+        caveat=_IDLE if assessment.facts.flag("workload.idle") else "",
         tally=_tally(assessment, standing),
         bottleneck=_verdict(pressing),
         remedies=advice.diagnosis.remedies if advice and advice.diagnosis else (),
@@ -215,7 +219,7 @@ def _unchecked(assessment: Assessment, standing: Sequence[Finding]) -> tuple[str
     if inspected and not assessment.observation:
         gaps.append("The workload was not observed over time, so its peaks may be higher than those used here.")
     elif assessment.facts.flag("workload.idle"):
-        gaps.append("The server was idle while it was observed, so its peak load was not seen.")
+        gaps.append(_IDLE)
     elif (seconds := assessment.facts.number("workload.observed_seconds")) and seconds < _LONG_WATCH:
         gaps.append(f"The workload was observed for {human_duration(seconds)}, so a peak at another time was not seen.")
     return tuple(gaps)

@@ -96,6 +96,7 @@ def rates_in(window: Window) -> Rates | None:
         mean_active(window),
         long and max(long - (window.mean(Series.WAIT_COMMIT) or 0), 0),
         window.mean(Series.POOLER_WAITING) or 0,
+        window.mean(Series.TEMP_BYTES) or 0,
     )
 
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from pgcaliper.model.facts import Fact, inferred, unknown
-from pgcaliper.model.units import human_number, percent
+from pgcaliper.model.units import MB, human_number, percent
 
 IDLE_TRANSACTIONS = 2
 IDLE_ACTIVE = 0.5
+IDLE_TEMP_BYTES = MB
 SCAN_ROWS_PER_SECOND = 200_000
 SCAN_ROWS_PER_TRANSACTION = 2_000
 SCAN_LONG_STATEMENTS = 0.5
@@ -28,6 +29,7 @@ class Rates:
     long_statements: float | None
     queued: float = 0
     """The mean number of clients that waited at a pooler."""
+    temp_bytes: float = 0
 
     @property
     def writes(self) -> float:
@@ -53,6 +55,7 @@ class Rates:
         return (
             self.transactions < IDLE_TRANSACTIONS
             and (self.active or 0) + self.queued < IDLE_ACTIVE
+            and self.temp_bytes < IDLE_TEMP_BYTES
             and not self.scanning
         )
 

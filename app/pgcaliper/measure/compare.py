@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pgcaliper.measure.delivery import compare_workloads
 from pgcaliper.measure.mitigations import published_context, what_differs
 from pgcaliper.measure.statistics import FEWEST_RUNS, unpaired_ratio
+from pgcaliper.model.activity import quoted
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.difference import ChangedFact, Difference
 from pgcaliper.model.experiments import Comparison
@@ -31,9 +32,9 @@ def compare(before: Assessment, after: Assessment) -> Difference:
     earlier = {probe.name: probe for probe in before.probes}
     pairs = [(earlier[probe.name], probe) for probe in after.probes if probe.name in earlier]
     comparisons = _comparisons([pair for pair in pairs if _comparable(pair)])
-    was = {finding.code: finding for finding in before.findings if finding.severity.needs_action}
+    was = {finding.code: finding for finding in _open_findings(before)}
     now = {finding.code: finding for finding in after.findings}
-    open_now = [finding for finding in now.values() if finding.severity.needs_action]
+    open_now = _open_findings(after)
     made = [each for each in settings if not each.incidental]
     other_machine = list(_other_machine(before.facts, after.facts))
     delivery = compare_workloads(before, after, [each.label for each in made], " ".join(other_machine))
@@ -44,7 +45,7 @@ def compare(before: Assessment, after: Assessment) -> Difference:
         before_at=before.created_at,
         after_at=after.created_at,
         facts=tuple(each for each in changed if not each.key.startswith("settings.")),
-        settings=settings,
+        settings=(*settings, *_changed_overrides(before.facts, after.facts)),
         resolved=tuple(finding for code, finding in was.items() if code in now and now[code].severity in _CHECKED),
         new=tuple(finding for finding in open_now if finding.code not in was),
         unchanged=tuple(finding for finding in open_now if finding.code in was),
@@ -64,6 +65,24 @@ def compare(before: Assessment, after: Assessment) -> Difference:
         own_figures=stored.own_figures if stored and stored.before_at == before.created_at else (),
         wait_in_seconds=True,
     )
+
+
+def _open_findings(assessment: Assessment) -> list[Finding]:
+    return [each for each in assessment.findings if each.severity.needs_action and not assessment.dismissed(each)]
+
+
+def _changed_overrides(before: Facts, after: Facts) -> Iterator[ChangedFact]:
+    """Settings of roles and databases, which only an inspection reads."""
+    if not (before.known("server.privileges") and after.known("server.privileges")):
+        return
+    old, new = ({(each.name, each.role, each.database): each.value for each in f.overrides} for f in (before, after))
+    for key in sorted(old.keys() | new.keys()):
+        if old.get(key) != new.get(key):
+            name, role, database = key
+            scopes = (f" for role {quoted(role)}" if role else ""), (f" in {quoted(database)}" if database else "")
+            yield ChangedFact(
+                f"settings.{name}", name + "".join(scopes), old.get(key, "not set"), new.get(key, "not set")
+            )
 
 
 def _changed(before: Facts, after: Facts) -> Iterator[ChangedFact]:

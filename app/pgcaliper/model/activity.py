@@ -97,6 +97,8 @@ class Blocker(Struct, frozen=True, kw_only=True):
     """What most of them wait for."""
     queued_behind: Client | None = None
     """Whose waiting request for a table lock, such as that of an ALTER TABLE, holds up the others."""
+    holders: int = 1
+    """Roughly how many sessions of this client were seen in this place. This record is of the worst one."""
 
 
 class ActivityInterval(Struct, frozen=True, omit_defaults=True):

@@ -54,7 +54,8 @@ class Estimate(Struct, frozen=True):
             return f"No clear change in {what}" + (f" ({signed})" if low < high else "")
         likely = f"{abs(self.value - 1):.0%} {'less' if self.direction < 0 else 'more'} {what}"
         if low < 0 < high:
-            return f"Probably {likely} ({signed})"
+            span = f"from {-low}% less to {high}% more"
+            return f"Probably {likely} ({span})"
         least, most = sorted((abs(low), abs(high)))
         return f"{'About' if self.value else 'Up to'} {likely}" + (f" ({least}–{most}%)" if least < most else "")
 

@@ -11,7 +11,7 @@ from pgcaliper.model.snapshot import Identity
 from pgcaliper.workflows.assessing import with_pin
 from pgcaliper.workflows.fleet import fleet_of
 from tests.advise.test_cluster import UNTUNED, node, standby
-from tests.support.advice import advised, described
+from tests.support.advice import STATED_DEFAULTS, advised, described
 from tests.support.needs import program
 
 SMALL = {"shared_buffers": "128MB"}
@@ -104,7 +104,7 @@ def test_a_setting_from_the_command_line_is_changed_there():
     ],
 )
 def test_each_platform_gets_its_own_form(server, name, line):
-    folder = files(described(**SMALL, **server))
+    folder = files(described(**STATED_DEFAULTS | SMALL | server))
     assert line in folder[name]
     assert "ALTER SYSTEM" not in folder["apply.sql"]
 

@@ -80,7 +80,7 @@ def test_a_cluster_that_cannot_take_the_patch_is_left_as_it_was(tmp_path, state,
 
 @pytest.mark.parametrize("overrides", [{}, {"max_wal_size": "2GB", "max_connections": 200}])
 def test_supabases_overrides_are_checked_and_restored_exactly(tmp_path, overrides):
-    facts = described({"workload.wal_per_second": 50 * 2**20}, platform="supabase")
+    facts = described({"workload.wal_per_second": 50 * 2**20}, platform="supabase", max_wal_size="2GB")
     provider = Provider(tmp_path, "supabase", facts, overrides)
     assert "no record" in provider.run("unconfigure.sh", 1)
     provider.run("configure.sh")
@@ -95,7 +95,7 @@ def test_supabases_overrides_are_checked_and_restored_exactly(tmp_path, override
 def test_rolling_back_keeps_a_value_that_somebody_else_has_set(tmp_path):
     for name in "kubectl", "supabase":
         (tmp_path / name).mkdir()
-    busy = described({"workload.wal_per_second": 50 * 2**20}, platform="supabase")
+    busy = described({"workload.wal_per_second": 50 * 2**20}, platform="supabase", max_wal_size="2GB")
     for provider, setting in [
         (Provider(tmp_path / "kubectl", "kubectl", described(**POD), cluster()), "shared_buffers"),
         (Provider(tmp_path / "supabase", "supabase", busy, {}), "max_wal_size"),

@@ -278,7 +278,7 @@ def test_an_observed_server_is_imitated_to_scale():
     assert (model.clients, model.demand.idle, model.workload.weights) == (2, 298, (940_000, 60_000))
     assert model.lab_load.data_to_buffers == pytest.approx(15, rel=0.02)
     assert model.lab_load.reads_at_four_times == pytest.approx(model.real_load.reads_at_four_times, abs=0.05)
-    with pytest.raises(Failure, match="seen at work"):
+    with pytest.raises(Failure, match="observed under load"):
         design("buffers", assessed(), workload="observed")
 
 

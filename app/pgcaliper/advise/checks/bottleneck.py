@@ -166,7 +166,7 @@ def _memory_is_not_the_problem(causes: list[Bottleneck], profile: LoadProfile) -
     share = sum(map(profile.share, _MEMORY_CAN_HELP))
     if share >= rules.SECOND_SHARE:
         return ""
-    return f"Memory is not the problem: more of it could save {percent(share) + ' at most' if share else 'nothing'}."
+    return f"More memory would {f'save at most {percent(share)} of database time' if share else 'not help'}."
 
 
 def _mean(count: float, noun: str) -> str:

@@ -4,7 +4,7 @@ from pgcaliper.advise.checks import checkpoints
 from pgcaliper.advise.checks.checkpoints_images import timing_suggestion
 from pgcaliper.advise.checks.pooling_plan import planned_pooler
 from pgcaliper.advise.checks.working_memory_roles import planned_step
-from pgcaliper.advise.diagnosis import blocks_for_long, waits_for_standby
+from pgcaliper.advise.diagnosis import FEWEST_WAITING, blocks_for_long, waits_for_standby
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import capital, sentences, set_to
 from pgcaliper.model.activity import Blocker, WaitClass
@@ -51,7 +51,7 @@ def blocking(blocker: Blocker) -> str:
             "each holding the lock in turn."
         )
     sessions = counted(blocker.blocked, "session")
-    began = f", and its transaction began {human_duration(blocker.seconds)} ago" if blocker.seconds else ""
+    began = f", in a transaction that had run for {human_duration(blocker.seconds)}" if blocker.seconds else ""
     blocks = {
         "autovacuum": f"Autovacuum, pid {blocker.pid}, blocks {sessions}.",
         "prepared transaction": f"A prepared transaction blocks {sessions}.",
@@ -102,7 +102,7 @@ def next_step(cause: Bottleneck, sizing: Sizing, profile: LoadProfile) -> str:
     buffers = f"Raise shared_buffers to {human_size(sizing.planned.buffers)}, as in the plan." if grows else ""
     match cause:
         case Bottleneck.LOCKS:
-            return unblocking(next(iter(profile.blockers), None))
+            return sentences(unblocking(next(iter(profile.blockers), None)), _sleeping_holder(profile))
         case Bottleneck.CPU if neighbours_use_the_cpu(sizing):
             return "Move the other processes off this host, or limit their CPU."
         case Bottleneck.CPU:
@@ -136,6 +136,12 @@ def next_step(cause: Bottleneck, sizing: Sizing, profile: LoadProfile) -> str:
         case Bottleneck.POOLER | Bottleneck.CONNECTIONS:
             return _pooling_step(sizing)
     return f"The time is spent outside PostgreSQL's own work, as in waiting for clients or sleeping. {tune}."
+
+
+def _sleeping_holder(profile: LoadProfile) -> str:
+    if profile.main_event(WaitClass.OTHER) != "Timeout:PgSleep" or profile.sessions(WaitClass.OTHER) < FEWEST_WAITING:
+        return ""
+    return "Sessions also wait in pg_sleep: check whether they hold the lock meanwhile."
 
 
 def _less_wal(sizing: Sizing) -> str:

@@ -109,7 +109,7 @@ def unread(sizing: Sizing) -> Finding | None:
         CheckCode.POOLING,
         "Whether clients queue at the pooler is unknown"
         if sure
-        else "There may be a pooler, whose queue cannot be seen",
+        else "A pooler may be in use, and its queue was not read",
         sentences(sign and f"{sign}.", "From the server alone, a starved pool looks healthy."),
         sentences(
             failure,

@@ -133,7 +133,7 @@ def _fewer_backends(ledger: Ledger, choice: PoolingChoice) -> Effect:
     if not choice.multiplexes or backends >= now:
         return Effect(f"A surge of clients waits in the pooler instead of inside the server.{reuse}")
     freed = f", freeing about {human_size(freed_by_pooling(ledger, backends))}" if ledger.server.memory else ""
-    to = f"between {least:,} and {backends:,}" if least < backends else f"{backends:,}"
+    to = f"at most {backends:,}" if least < backends else f"{backends:,}"
     text = f"Backends fall from {now:,} to {to}{freed}.{reuse}"
     return Effect(text, (Estimate(Quantity.BACKENDS, backends, least, backends + DIRECT_CONNECTIONS),))
 

@@ -1,5 +1,6 @@
 """Is a safeguard switched off, or is something under way that ends in an outage?"""
 
+import re
 from functools import partial
 
 from pgcaliper.advise import sources
@@ -55,10 +56,9 @@ def examine(sizing: Sizing) -> Finding:
 
 
 def _title(hazards: list[rules.Hazard]) -> str:
-    if len(hazards) == 1:
-        return hazards[0].title
-    # Several share one line, so each goes without its consequence.
-    named = "; ".join(hazard.title.partition(", so ")[0] for hazard in hazards[:MOST_IN_TITLE])
+    # Several share one line, so only the worst keeps its consequence.
+    others = (re.sub("^A ", "a ", hazard.title.partition(", so ")[0]) for hazard in hazards[1:MOST_IN_TITLE])
+    named = "; ".join((hazards[0].title, *others))
     return named + (f"; and {len(hazards) - MOST_IN_TITLE} more" if len(hazards) > MOST_IN_TITLE else "")
 
 

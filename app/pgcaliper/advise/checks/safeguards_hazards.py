@@ -132,7 +132,8 @@ def _slots(server: Server) -> Hazard | None:
         filling,
     )
     remedy = sentences(
-        "Start the slot's consumer again. If that is gone for good, remove the slot with pg_drop_replication_slot.",
+        f"Start the consumer of {f'the slot {quoted(name)}' if name else 'the slot'} again.",
+        "If that is gone for good, remove the slot with pg_drop_replication_slot.",
         "max_slot_wal_keep_size limits what a slot can retain." if server.version >= 13 and limit is None else "",
     )
     severity = Severity.CRITICAL if filling else Severity.WARNING if abandoned else Severity.INFO

@@ -161,7 +161,8 @@ CHECK = Check(
         f"Where at most {role_memory.MOST_ROLES} roles cause {role_memory.MOST_SPILLS:.0%} of the spills, they get "
         "that rise "
         f"with ALTER ROLE, up to {human_size(role_memory.LARGEST_WORK_MEM)}, and the server's value is not "
-        "raised. Each is sized from its own spills, and counted for the most processes that it had active at once.",
+        "raised. Each is sized from its own spills, and counted for the most processes that it had active at once. "
+        "A role whose own value would already hold its spills is first asked to reconnect its old sessions.",
         "Otherwise they rise only for analytics, or together with a large rise in shared_buffers, and "
         "only by a factor of "
         f"{rule.SMALLEST_RAISE_FACTOR} or more. work_mem does not rise where a busy server was seen not to spill.",

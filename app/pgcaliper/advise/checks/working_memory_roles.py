@@ -35,7 +35,7 @@ def _changes(sizing: Sizing, memory: RoleMemory) -> list[Change]:
             disruption=Disruption.NONE,
             reason="Pinned, for each role that spills to disk." if pinned else reason,
             arithmetic=f"{counted(memory.processes, 'process', 'processes')} of the role active at once × "
-            f"{human_size(sizing.ledger.per_role_query(memory))} for sorts and hashes = "
+            f"{human_size(sizing.ledger.per_role_query(memory))} for the sorts and hashes of one query = "
             f"{human_size(memory.processes * sizing.ledger.per_role_query(memory))} at the expected peak.",
             finding=CheckCode.WORKING_MEMORY,
             pinned=pinned,
@@ -62,7 +62,11 @@ def action(sizing: Sizing) -> str:
     planned = {each.role: each.work_mem for each in sizing.planned.roles}
     step = planned_step(sizing)
     by_hand = [
-        f"Role {quoted(role.role)} needs about {human_size(wanted)}, which the plan cannot give to all of its "
+        f"Role {quoted(role.role)} already has {human_size(rule.present_work_mem(sizing.ledger, role.role))}, enough "
+        "for these spills, but only new sessions get it. Have its sessions reconnect. If they still spill, "
+        f"try {human_size(wanted)}."
+        if rule.awaits_reconnection(sizing.ledger, role)
+        else f"Role {quoted(role.role)} needs about {human_size(wanted)}, which the plan cannot give to all of its "
         "sessions. Give it only to the statements that spill, with SET LOCAL, or make them sort less."
         for role in rule.spilling_roles(sizing.server)
         if (wanted := rule.wanted_work_mem(sizing.ledger, role)) > planned.get(role.role, sizing.planned.work_mem)
@@ -76,5 +80,6 @@ def arithmetic(sizing: Sizing) -> list[str]:
         f"{rule.IN_MEMORY_FACTOR} in memory, and at least twice today's work_mem, rounds up to "
         f"{human_size(rule.wanted_work_mem(sizing.ledger, role))}."
         for role in rule.spilling_roles(sizing.server)
+        if not rule.awaits_reconnection(sizing.ledger, role)
     ]
     return [*needs, *dict.fromkeys(change.arithmetic for change in role_changes(sizing))]

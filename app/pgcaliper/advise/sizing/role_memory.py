@@ -17,6 +17,8 @@ MOST_SPILLS = 0.8
 NOTABLE_SPILL_SHARE = 0.1
 LARGEST_WORK_MEM = GB
 SPARE_SHARE_FOR_ROLES = 0.5
+OLD_SESSION = 30
+"""Seconds. Where no session is this old, they are replaced so often that all have the role's present value."""
 IN_MEMORY_FACTOR = 4
 """Narrow rows take up to this many times their size on disk when they are sorted in memory."""
 
@@ -55,6 +57,14 @@ def wanted_work_mem(ledger: Ledger, role: SpillingRole) -> int:
     return work_mem_for(spill_size(ledger.server, role), present_work_mem(ledger, role.role))
 
 
+def awaits_reconnection(ledger: Ledger, role: SpillingRole) -> bool:
+    """Whether the role's own value would hold its spills, so that its old sessions probably do not have it yet."""
+    server, present = ledger.server, present_work_mem(ledger, role.role)
+    ages = (group.oldest or 0 for group in server.facts.connection_groups if group.role == role.role)
+    is_enough = present > ledger.now.work_mem and 0 < spill_size(server, role) * IN_MEMORY_FACTOR <= present
+    return is_enough and max(ages, default=0) >= OLD_SESSION
+
+
 def with_role_memory(ledger: Ledger, config: Configuration) -> Configuration:
     """A sort spills all of its rows or none, so a role gets what it needs or nothing. The worst is served first."""
     server, spare = ledger.server, ledger.budget(config).os_cache * SPARE_SHARE_FOR_ROLES
@@ -64,6 +74,8 @@ def with_role_memory(ledger: Ledger, config: Configuration) -> Configuration:
         larger = replace(config, roles=(*config.roles, memory))
         if PIN in server.pins:
             config = larger
+        elif awaits_reconnection(ledger, role):
+            continue
         elif config.work_mem < size <= min(LARGEST_WORK_MEM, server.bounds("work_mem")[1]):
             fits = ledger.role_memory(larger) <= spare and not limits_exceeded(ledger, larger)
             config = larger if fits else config

@@ -3,10 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 from pgcaliper.export.attachments import WrittenPlan, is_short, written_plans
-from pgcaliper.export.document import Block, Column, Commands, Files, Heading, Paragraph, Table, paragraphs
+from pgcaliper.export.brief.summary import TITLE_LENGTH
+from pgcaliper.export.document import (
+    AttachedFiles,
+    Block,
+    Bullets,
+    Column,
+    CommandPair,
+    Heading,
+    Paragraph,
+    Table,
+    paragraphs,
+)
 from pgcaliper.export.prose import opening
 from pgcaliper.export.runbook.folder import RUNBOOK
 from pgcaliper.export.sections.plan import NEEDS, stage_changes, stage_title
+from pgcaliper.export.summary import outside_plan
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.fleet import Fleet
 from pgcaliper.model.plan import TRANSACTION_CHECKLIST, Disruption, Plan, Stage
@@ -29,6 +41,8 @@ _IN_ORDER = "Take the stages in this order, and roll back in reverse."
 
 def plan(subject: Assessment | Fleet, cuts: int) -> Iterator[Block]:
     plans = written_plans(subject)
+    if isinstance(subject, Assessment) and subject.advice and subject.advice.plan.all_stages:
+        yield from _outside_the_stages(subject)
     warnings = [warning for each in plans for warning in each.plan.warnings]
     yield from (Paragraph(warning, "Take note.") for warning in warnings[:_MOST_WARNINGS])
     if len(warnings) > _MOST_WARNINGS:
@@ -42,10 +56,18 @@ def plan(subject: Assessment | Fleet, cuts: int) -> Iterator[Block]:
         for each, number in stages[:in_full]:
             yield from _stage(each, number, printed)
         yield from _listing(stages[in_full:], _STAGES_LISTED[cuts], "The remaining stages" if in_full else "")
-        yield Files(_READ_THE_RUNBOOK, (RUNBOOK,))
+        yield AttachedFiles(_READ_THE_RUNBOOK, (RUNBOOK,))
     if isinstance(subject, Assessment) and not cuts and 0 < len(subject.notes.strip()) <= _NOTES_LENGTH:
         yield Heading("The consultant's notes", listed=False)
         yield from paragraphs(subject.notes)
+
+
+def _outside_the_stages(assessment: Assessment) -> Iterator[Block]:
+    if findings := outside_plan(assessment):
+        yield Paragraph("No stage below addresses these. The summary says what to do:", introduces=True)
+        yield Bullets(tuple(opening(each.title, TITLE_LENGTH) for each in findings[:_MOST_WARNINGS]))
+        if rest := len(findings[_MOST_WARNINGS:]):
+            yield Paragraph(f"The full report has {counted(rest, 'more finding')} of this kind.", quiet=True)
 
 
 def _title(written: WrittenPlan, number: int) -> str:
@@ -60,7 +82,7 @@ def _stage(written: WrittenPlan, number: int, printed: dict[object, str]) -> Ite
     yield Heading(title, note=NEEDS[stage.disruption], listed=False)
     changes = tuple(stage_changes(written.plan, stage))
     apply, roll_back = _code(stage, steps.apply, _SETTING_FILES), _code(stage, steps.roll_back, _UNDOING_FILES)
-    commands = [Commands(apply, roll_back)] if apply and roll_back else []
+    commands = [CommandPair(apply, roll_back)] if apply and roll_back else []
     first = printed.setdefault((changes, apply and apply.code, roll_back and roll_back.code), title)
     if first == title or not changes:
         yield from (*changes, *commands)
@@ -68,7 +90,7 @@ def _stage(written: WrittenPlan, number: int, printed: dict[object, str]) -> Ite
         yield Paragraph(f"The same changes as under “{first.partition(': ')[0]}”.")
     files = tuple(dict.fromkeys(step.file for step in (*steps.apply, *steps.roll_back) if step.file))
     if how := _how(written.plan, stage, steps, has_commands=bool(commands)):
-        yield Files(how, files if stage.pool_order or not commands else ())
+        yield AttachedFiles(how, files if stage.pool_order or not commands else ())
 
 
 def _code(stage: Stage, steps: Sequence[Step], files: Sequence[str]) -> Step | None:

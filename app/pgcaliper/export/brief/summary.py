@@ -7,7 +7,7 @@ from pgcaliper.export.brief import MOST_CUTS
 from pgcaliper.export.document import (
     Actions,
     AnswerRow,
-    Answers,
+    AnswerTable,
     Block,
     Charts,
     Conclusion,
@@ -64,7 +64,7 @@ def summary(assessment: Assessment, cuts: int) -> Iterator[Block]:
     yield from own_summary("The consultant's summary", assessment.summary, cuts)
     if answered:
         yield Heading("Cache, huge pages and pooling", listed=False)
-        yield Answers(tuple(map(answer_row, answered)))
+        yield AnswerTable(tuple(map(answer_row, answered)))
     findings = other_findings(summed_up, answered)
     yield from actions([Outcome(each.severity, each.title, each.action) for each in findings], cuts)
     advice = assessment.advice
@@ -93,9 +93,8 @@ def conclusion(summed_up: Summary, answered: Sequence[Answer]) -> Conclusion:
     elif summed_up.pressing:
         # The cause would be the title of a finding that follows.
         text = summed_up.tally
-    return Conclusion(
-        summed_up.severity, summed_up.headline, opening(text.strip(), _TEXT_LENGTH), opening(action, _TEXT_LENGTH)
-    )
+    text = f"{opening(text.strip(), _TEXT_LENGTH)} {summed_up.caveat}".strip()
+    return Conclusion(summed_up.severity, summed_up.headline, text, opening(action, _TEXT_LENGTH))
 
 
 def _lead(summed_up: Summary) -> Finding | None:
@@ -134,7 +133,7 @@ def other_findings(summed_up: Summary, answered: Sequence[Answer]) -> list[Findi
 def actions(findings: Sequence[Outcome], cuts: int) -> Iterator[Block]:
     if not findings:
         return
-    yield Heading("What needs attention", listed=False)
+    yield Heading("Other findings to act on", listed=False)
     listed = findings[: _MOST_ACTIONS[cuts]]
     yield Actions(
         tuple(

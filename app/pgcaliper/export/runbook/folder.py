@@ -110,6 +110,8 @@ def _markdown(plan: Plan, runbook: Runbook) -> Iterator[str]:
     yield "# Change plan"
     if not plan.all_stages:
         yield "No setting is to change. The report says what else was found, and what could not be checked."
+    else:
+        yield "This covers the plan's changes. Other findings, such as a safeguard that is off, are in the report."
     for warning in plan.warnings:
         yield f"**Warning:** {_escaped(warning)}"
     if runbook.before:

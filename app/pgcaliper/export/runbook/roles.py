@@ -16,6 +16,8 @@ _CHANGED = """SELECT string_agg(CASE WHEN role_exists
          ELSE format('Role %I does not exist.', role) END, ' ')
   FROM ({settings}) AS settings
  WHERE NOT role_exists OR kilobytes NOT IN (assessed, planned)"""
+_SESSIONS = """SELECT usename, application_name, count(*), min(backend_start) AS oldest
+FROM pg_stat_activity WHERE usename IN ({roles}) GROUP BY 1, 2;"""
 _VERIFY = """SELECT role, database, actual, CASE WHEN kilobytes = planned THEN 'ok' ELSE 'WRONG' END AS result
 FROM ({settings}) AS settings"""
 
@@ -37,10 +39,15 @@ def steps(changes: Sequence[Change], another_server: Sequence[str]) -> tuple[lis
     )
     verify = _VERIFY.format(settings=settings)
     return (
-        [transaction(f"Set each role's work_mem. {_WHERE}", "apply.sql", apply), Step(NEW_SESSIONS_ONLY)],
+        [transaction(f"Set each role's work_mem. {_WHERE}", "apply.sql", apply), _old_sessions(changes)],
         [sql_scripts.verification("Every row must say ok.", verify, "verify.sql", another_server)],
         [transaction(f"Restore each role's work_mem. {_WHERE}", "rollback.sql", restore), Step(NEW_SESSIONS_ONLY)],
     )
+
+
+def _old_sessions(changes: Sequence[Change]) -> Step:
+    roles = ", ".join(dict.fromkeys(escaped_name(each.role, "'") for each in changes))
+    return Step(f"{NEW_SESSIONS_ONLY} This shows how old they are:", _SESSIONS.format(roles=roles), "sql")
 
 
 def _alter(change: Change) -> str:

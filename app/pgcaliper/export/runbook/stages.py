@@ -164,15 +164,11 @@ def _what_to_expect(effects: Sequence[Effect], *, prewarmed: bool) -> list[Step]
     if not effects:
         return []
     seconds = max(effect.seconds_to_settle for effect in effects)
-    when = (
-        f"after about {human_duration(max(seconds, 10))} of the same load"
-        if seconds
-        else "at once, under the same load"
-    )
+    when = f"after about {human_duration(max(seconds, 10))} of the same load" if seconds else "under the same load"
     if seconds and prewarmed:
         when += f", or sooner if {prewarm.FILE} was run"
     texts = " ".join(dict.fromkeys(effect.text for effect in effects))
-    return [Step(f"What to expect, {when}: {texts}")]
+    return [Step(f"What to expect {when}: {texts}")]
 
 
 def _effective(platform: PlatformSteps, steps: list[Step], stage: Stage, *, undoing: bool) -> list[Step]:

@@ -58,6 +58,7 @@ class ChartFrame(QFrame):
         content = (self.twin(), 1), label(_HELP, "small")
         dialog = Dialog(self, self.accessibleName(), *content, actions={}, leave="Close")
         dialog.present(size.width()).resize(size)
+        dialog.move(self.window().geometry().center() - dialog.rect().center())
 
     def showEvent(self, _event: object) -> None:
         if self._tools:

@@ -8,6 +8,8 @@ from typing import cast
 
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
+from PySide6.QtCore import QRegularExpression
+from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from pgcaliper.access.endpoint import Endpoint
@@ -78,6 +80,8 @@ class ConnectForm(QFrame):
         self._name.textChanged.connect(lambda name: self.keep_password.setEnabled(bool(name.strip())))
         self._settled = self._password_supplied = False
         host, port, database, user = self._fields.values()
+        # A password that is typed here by mistake would be shown, and quoted in the error.
+        port.setValidator(QRegularExpressionValidator(QRegularExpression(r"[\d, ]*"), port))
         for editor in host, port:
             editor.textEdited.connect(self._turn_to_another_server)
         host.textEdited.connect(self._notice_paste)

@@ -28,6 +28,8 @@ class LiveForecast(QFrame):
             row(self._copy, (self._copied, 1)),
             STRETCH,
         )
+        # Both at once would make the window grow.
+        self._shown.hide()
         self.setLayout(column((self._shown, 1), (self._absent, 1)))
 
     def _copy_statement(self) -> None:

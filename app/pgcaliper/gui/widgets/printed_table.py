@@ -40,6 +40,7 @@ def printed_table(table: Table) -> QGridLayout:
         ):
             if column.style == "number":
                 cell.setAlignment(Qt.AlignmentFlag.AlignRight)
+                cell.setContentsMargins(0, 0, SIZES["margin"], 0)
             cells.addWidget(cell, down, across)
     return cells
 

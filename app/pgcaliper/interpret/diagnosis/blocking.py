@@ -90,9 +90,12 @@ def _blocker(root: _Session, behind: list[_Session], waiters: Mapping[int, set[i
 def worst(found: Iterable[Blocker]) -> tuple[Blocker, ...]:
     """One for each client and state, since the holder of a hot row is another session each time."""
     by_client: dict[tuple[Client, str], Blocker] = {}
+    holders: dict[tuple[Client, str], Counter[int]] = defaultdict(Counter)
     for blocker in sorted(found, key=_time_lost, reverse=True):
-        by_client.setdefault((blocker.client, blocker.state), blocker)
-    return tuple(by_client.values())[:MOST_BLOCKERS]
+        key = blocker.client, blocker.state
+        by_client.setdefault(key, blocker)
+        holders[key] |= Counter({blocker.pid: blocker.holders})
+    return tuple(replace(each, holders=holders[key].total()) for key, each in by_client.items())[:MOST_BLOCKERS]
 
 
 def _time_lost(blocker: Blocker) -> tuple[float, float]:

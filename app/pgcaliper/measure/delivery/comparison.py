@@ -43,8 +43,11 @@ def compare_workloads(before: Assessment, after: Assessment, settings: Sequence[
     if old and new:
         verdict, notes = verdict_on(latency, rows, changes, causes, conditions, other_machine), conditions.notes
     else:
-        unseen = " or ".join(when for when, visit in (("before", old), ("afterwards", new)) if not visit)
-        reason = f"The server was not seen at work {unseen}."
+        visits = ("before", before, old), ("afterwards", after, new)
+        states = {
+            when: "nearly idle" if each.observation else "not observed" for when, each, seen in visits if not seen
+        }
+        reason = f"The server was {' and '.join(f'{state} {when}' for when, state in states.items())}."
         verdict = Verdict("not-compared", "", (reason, *(cause.sentence for cause in causes)))
         notes = (reason,) if before.observation or after.observation else ()
 

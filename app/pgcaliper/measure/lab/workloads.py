@@ -74,7 +74,7 @@ def wants_observed(asked: str | None, facts: Facts) -> bool:
     """Long scans are imitated better by the analytic workload."""
     if asked == OBSERVED and not was_observed(facts):
         raise Failure(
-            "The observed workload needs an assessment in which the server was seen at work.",
+            "The observed workload needs an assessment in which the server was observed under load.",
             "Observe it at a busy time first, or choose another workload.",
         )
     return asked == OBSERVED or (asked is None and was_observed(facts) and facts.text("workload.kind") != "olap")

@@ -118,7 +118,7 @@ class PlanTab(Tab):
         editor.selectAll()
         Dialog(
             self,
-            f"Pin {name}",
+            "Pin the roles' work_mem" if name == "role_work_mem" else f"Pin {name}",
             paragraph("Everything else in the plan is worked out around your value."),
             field("Value", editor),
             actions={"Pin": lambda: pin(self.workspace, name, editor.text().strip())},

@@ -54,7 +54,7 @@ class Questions(QFrame):
         for key, editor in self._editors.items():
             editor.show_value(assessment.entered.get(key), None if key in assessment.entered else facts[key].value)
         answered = all(key in assessment.entered for key in self._editors)
-        self._hint.setText("Entered by you." if answered else "Not measured. Answer if you know.")
+        self._hint.setText("Entered by you." if answered else "This was not measured. If you know it, enter it:")
         can_probe = self._workspace.session.live_server is not None and facts.text("host.access") in ("local", "ssh")
         self._measure.setVisible(subject is STORAGE and can_probe)
         self.setVisible(bool(self._editors))
