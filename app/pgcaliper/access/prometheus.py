@@ -102,6 +102,8 @@ class Prometheus:
 
     def _results(self, endpoint: str, query: str, times: Mapping[str, str]) -> list[Result]:
         parameters = {"query": query, **times, "timeout": f"{max(round(_SERVER_SHARE_OF_TIME * QUERY_SECONDS), 1)}s"}
+        # VictoriaMetrics would replace the last 30 seconds with earlier values. Other servers ignore this.
+        parameters["latency_offset"] = "1ms"
         return self._get(endpoint, query, parameters, _Success[_Results], QUERY_SECONDS).result or []
 
     def _get(
