@@ -1,6 +1,7 @@
 """What two weeks of Prometheus cost to read, and how its figures compare with a live observation."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,25 +25,27 @@ RATES = ("transactions_per_second", "rows_written_per_second", "buffer_reads_per
 
 def two_weeks_of_history():
     """At 15 s, of a server and its host. The time includes Prometheus's own, on the same machine."""
+    took, cpu, peak = _cost(DATABASES)
+    what = f"14 days of Prometheus, {DATABASES} databases"
+    yield Figure(f"{what}: to a plan and a PDF", took, 30, " s", f"{cpu:.1f} s of pgcaliper's CPU")
+    yield Figure(f"{what}: peak memory", peak, 400, " MB")
+    longer, more_cpu, higher = _cost(10 * DATABASES)
+    yield Figure("Ten times the databases: time", longer / took, 10, "×", f"{more_cpu / cpu:.1f}× pgcaliper's CPU")
+    yield Figure("Ten times the databases: memory", higher / peak, 10, "×")
+
+
+def _cost(databases):
     times = samples.scrape_times(14 * DAY, 15)
-    tps, took = samples.daily_load(times, growth=0.01), []
-    for databases in DATABASES, 10 * DATABASES:
-        server = samples.postgres_exporter(samples.Target(times, {"instance": "db1:9187"}), tps, databases)
-        host = samples.node_exporter(samples.Target(times, {"instance": "db1:9100"}), tps)
-        with tempfile.TemporaryDirectory() as name:
-            samples.backfill(folder := Path(name), [server, host])
-            with running_prometheus(folder) as url:
-                took.append(_cost("--prometheus", url, "--report", folder / "report.pdf"))
-    (few, few_peak), (many, many_peak) = took
-    yield Figure(f"14 days of Prometheus, {DATABASES} databases: to a plan and a PDF", few, 30, " s")
-    yield Figure(f"14 days of Prometheus, {DATABASES} databases: peak memory", few_peak, 400, " MB")
-    yield Figure("Ten times the databases: time", many / few, 10, "×")
-    yield Figure("Ten times the databases: memory", many_peak / few_peak, 10, "×")
-
-
-def _cost(*options):
-    command, peaks = [sys.executable, "-c", PEAK_MEMORY, *PGCALIPER, "assess", *options], []
-    return seconds(lambda: peaks.append(float(subprocess.check_output(command)))), peaks[0]
+    tps, peaks = samples.daily_load(times, growth=0.01), []
+    server = samples.postgres_exporter(samples.Target(times, {"instance": "db1:9187"}), tps, databases)
+    host = samples.node_exporter(samples.Target(times, {"instance": "db1:9100"}), tps)
+    with tempfile.TemporaryDirectory() as name:
+        samples.backfill(folder := Path(name), [server, host])
+        with running_prometheus(folder) as url:
+            options = "--prometheus", url, "--report", folder / "report.pdf"
+            command, before = [sys.executable, "-c", PEAK_MEMORY, *PGCALIPER, "assess", *options], sum(os.times()[2:4])
+            took = seconds(lambda: peaks.append(float(subprocess.check_output(command))))
+            return took, sum(os.times()[2:4]) - before, peaks[0]
 
 
 def history_against_live():
