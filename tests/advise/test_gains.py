@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from pgcaliper.advise.gains.ranges import Uncertain, propagated
+from pgcaliper.cli.brief_text import brief_lines
 from pgcaliper.export.answers import answers
 from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.diagnosis import LoadProfile, Share
@@ -217,12 +218,23 @@ def test_the_hop_is_lost_in_long_statements():
     )
 
 
-def spilling(sizes, work_mem="64MB", waiting=0.3):
+def with_spills(sizes, waiting=0.3):
     shares = {WaitClass.CPU: Share(1 - waiting, 0, 1), WaitClass.SPILLS: Share(waiting, waiting * 0.8, waiting * 1.2)}
     profile = {"shares": shares, "spill_sizes": tuple(SpillSize("shop", *each) for each in sizes)}
     seen = {"workload.temp_per_second": 10 * MB, "workload.temp_file_size": 10 * MB}
-    facts = observed(tps=10, cpu=0.2, seen=seen, profile=profile)
-    return advised(facts, pins={"work_mem": work_mem}).plan.effects["work_mem"]
+    return observed(tps=10, cpu=0.2, seen=seen, profile=profile)
+
+
+def spilling(sizes, work_mem="64MB"):
+    return advised(with_spills(sizes), pins={"work_mem": work_mem}).plan.effects["work_mem"]
+
+
+def test_the_command_line_gives_the_gain_of_work_mem_with_the_plan():
+    facts = with_spills([(6 * MB, 1)])
+    advice = advised(facts)
+    gain = advice.plan.effects["work_mem"].estimate(Quantity.TIME).in_words("database time")
+
+    assert f"{gain}." in map(str.strip, brief_lines(replace(new_assessment(), facts=facts, advice=advice)))
 
 
 def test_work_mem_removes_only_the_spills_that_fit():

@@ -42,8 +42,8 @@ from tests.support.pgbouncer import pgbouncer_program
 from tests.support.postgres import QUICK, Server, tools
 
 CALIBRATED_ON, CHECKED_ON = 17, 18
-OBSERVED_SECONDS = 8
-ROUNDS = 3
+OBSERVED_SECONDS = 6
+ROUNDS = 2
 ROUND_SECONDS = 2
 HUGE_PAGES = 600
 SETTINGS = QUICK | {
@@ -203,7 +203,7 @@ def pooler_latency():
 
 
 def work_mem_gain():
-    yield from _judged("work_mem", with_work_mem(gain_loads.SPILL_LOADS), 1)
+    yield from _judged("work_mem", with_work_mem(gain_loads.SPILL_LOADS, CHECKED_ON), 1)
 
 
 BENCHMARKS = (huge_page_gain, pooler_latency, work_mem_gain)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pgcaliper.cli.text_output import delivery_lines, heading_line, indented, section
-from pgcaliper.export.answers import answers
+from pgcaliper.export.answers import answers, time_gain
 from pgcaliper.export.brief.summary import answer_row, conclusion, other_findings
 from pgcaliper.export.headroom import headroom_sentence
 from pgcaliper.export.summary import summarise
@@ -60,6 +60,8 @@ def _plan(plan: Plan) -> Iterator[str]:
         yield f"  {number}. {stage.title}"
         for change in stage.changes:
             yield f"     {change.label}: {change.current or 'not seen'} -> {change.proposed} ({change.disruption.word})"
+            if gain := time_gain(change):
+                yield indented(gain, 7)
         if plan.pooler and stage.name == "pooler":
             yield f"     PgBouncer: {_plain(plan.pooler.outline)}"
     yield from (indented(f"Warning: {warning}", 2) for warning in plan.warnings)

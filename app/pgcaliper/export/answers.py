@@ -63,6 +63,12 @@ def other_changes(plan: Plan) -> tuple[Change, ...]:
     return tuple(change for change in plan.all_changes if change.name not in _ANSWERED_SETTINGS)
 
 
+def time_gain(change: Change) -> str:
+    """As a sentence. Empty if there is no figure, or if an answer gives it."""
+    time = change.effect.estimate(Quantity.TIME) if change.effect else None
+    return sentence(time.in_words("database time")) if time and change.name not in _ANSWERED_SETTINGS else ""
+
+
 def forecast_reading(facts: Facts, outlook: Outlook, size: int) -> ForecastReading:
     point, hit_ratio = outlook.estimate(size), facts.number("workload.hit_ratio")
     time = ""

@@ -12,6 +12,7 @@ from pgcaliper.advise.wording import capital, observation_caveat, sentences, unk
 from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.charts import Bar, StackedBars
 from pgcaliper.model.diagnosis import Bottleneck, Diagnosis, LoadProfile
+from pgcaliper.model.effects import NOTABLE_CHANGE
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.units import counted, human_number, listed, percent
 
@@ -164,7 +165,8 @@ def _memory_is_not_the_problem(causes: list[Bottleneck], profile: LoadProfile) -
     if any(cause.wait_class in (*_MEMORY_CAN_HELP, None) for cause in causes) or WaitClass.READS not in profile.shares:
         return ""
     share = sum(map(profile.share, _MEMORY_CAN_HELP))
-    if share >= rules.SECOND_SHARE:
+    # A spill costs CPU time too, so its waits do not bound what work_mem saves.
+    if share >= rules.SECOND_SHARE or profile.share(WaitClass.SPILLS) >= NOTABLE_CHANGE:
         return ""
     return f"More memory would {f'save at most {percent(share)} of database time' if share else 'not help'}."
 

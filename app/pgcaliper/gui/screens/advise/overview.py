@@ -8,7 +8,7 @@ from PySide6.QtCore import QModelIndex, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame
 
-from pgcaliper.export.answers import ANSWERED, answers, other_changes
+from pgcaliper.export.answers import ANSWERED, answers, other_changes, time_gain
 from pgcaliper.export.prose import opening
 from pgcaliper.gui.screens.advise.answer_card import AnswerCard
 from pgcaliper.gui.screens.advise.tab import Tab
@@ -21,7 +21,6 @@ from pgcaliper.gui.widgets.table import FittedTable
 from pgcaliper.gui.widgets.text import label, paragraph, selectable
 from pgcaliper.gui.workspace import Workspace
 from pgcaliper.model.assessment import Assessment
-from pgcaliper.model.effects import Quantity
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.plan import Change, Plan
 
@@ -126,8 +125,7 @@ def _urgent(assessment: Assessment) -> Finding | None:
 
 
 def _why(change: Change) -> str:
-    time = change.effect.estimate(Quantity.TIME) if change.effect else None
-    return f"{time.in_words('database time')}. {change.reason}" if time else change.reason
+    return f"{time_gain(change)} {change.reason}".lstrip()
 
 
 def _other_findings(assessment: Assessment) -> list[Finding]:
