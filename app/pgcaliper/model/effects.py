@@ -6,6 +6,8 @@ from msgspec import Struct
 
 NOTABLE_CHANGE = 0.05
 """Of today's figure."""
+PROBABLE_GAIN = 0.1
+"""A smaller likely fall is not stated while the range allows a rise: one of 8% was measured as a rise of 20%."""
 
 
 class Quantity(StrEnum):
@@ -42,7 +44,7 @@ class Estimate(Struct, frozen=True):
     @property
     def direction(self) -> int:
         """Of a factor: -1 for a fall and 1 for a rise. 0 if little change is likely and the range allows both."""
-        if self.low < 1 < self.high and round(abs(self.value - 1), 2) < NOTABLE_CHANGE:
+        if self.low < 1 < self.high and -PROBABLE_GAIN < round(self.value - 1, 2) < NOTABLE_CHANGE:
             return 0
         return (self.value > 1) - (self.value < 1)
 
