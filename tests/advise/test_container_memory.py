@@ -98,3 +98,10 @@ def test_a_kill_that_restarts_the_container_is_counted_while_observing(started_a
     for time in 3, 4:
         fold.add(sample(time, started_at, in_cgroup, on_host))
     assert sum(filter(None, fold.observation().series["oom_kills"])) == kills
+
+
+@pytest.mark.parametrize(("available", "raised"), [(12 * GB, True), (GB, False)])
+def test_stalls_from_rereading_files_are_no_shortage_while_the_limit_leaves_room(available, raised):
+    memory = {"limit": 16 * GB, "pressure": 0.4, "available": 50 * GB, "available_under_limit": available}
+    advice = advised(described({f"host.memory.{key}": value for key, value in memory.items()}, shared_buffers="128MB"))
+    assert ("shared_buffers" in advice.plan.settings) == raised

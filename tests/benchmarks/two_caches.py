@@ -3,7 +3,7 @@
     python -m tests.benchmarks.two_caches FOLDER MAJOR MEMORY
 
 MEMORY, such as 6GB, is what the server has to itself: the machine's, or the limit of a cgroup that this runs in.
-The folder keeps the observations and the counts, so a second run only fits them again.
+The folder keeps the observations and the counts, so a second run only fits them again, as far as the first one got.
 """
 
 import json
@@ -64,7 +64,7 @@ def measure(folder, major, memory, sizes):
                     save_assessment(observed(server, client), folder / f"{size // MB}.pgcal")
                 counts.append(counted(client))
                 print(human_size(size), counts[-1])
-    (folder / "counts.json").write_text(json.dumps(counts))
+            (folder / "counts.json").write_text(json.dumps(counts))
 
 
 def judge(assessment, today, counts):
@@ -85,7 +85,7 @@ def main(folder, major, memory):
     if not (folder / "counts.json").exists():
         folder.mkdir(exist_ok=True)
         measure(folder, int(major), memory, sizes)
-    counts = dict(zip(sizes, json.loads((folder / "counts.json").read_text()), strict=True))
+    counts = dict(zip(sizes, json.loads((folder / "counts.json").read_text()), strict=False))
     for size in sizes[:2]:
         judge(read_again(load_assessment(folder / f"{size // MB}.pgcal")), size, counts)
 

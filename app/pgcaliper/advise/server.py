@@ -283,7 +283,9 @@ class Server:
     @cached_property
     def stalls_on_memory(self) -> bool:
         """Files that are read again just after they were evicted count as stalls too, and are no shortage."""
-        available = None if self.limited else self.facts.number("host.memory.available")
+        available = self.facts.number("host.memory.available")
+        if available is not None and self.limited:
+            available = min(available, self.facts.number("host.memory.available_under_limit") or 0)
         roomy = available is not None and available >= ROOMY_SHARE * self.memory
         return (self.facts.number("host.memory.pressure") or 0) >= STALLED_SHARE and not roomy
 

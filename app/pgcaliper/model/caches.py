@@ -20,8 +20,12 @@ USUAL_DISK_READ_SECONDS = 300e-6
 DISK_COST_UNCERTAINTY = {True: 1.5, False: 4.0}
 """The factor by which a disk read's latency may be off, by whether it was measured."""
 READ_SHARE_UNCERTAINTY = 1.25
-EVICTION_RANGE = (0, 2)
-"""Factors of the time in evictions, which no timer measures. A larger cache's slower hits can cancel all of it."""
+EVICTION_COST = 0.25
+EVICTION_COST_RANGE = (0.0, 1.0)
+"""The CPU time of a miss outside its read, such as the clock sweep and the buffer table, in reads from the OS cache.
+
+It is net of the CPU cache and TLB misses that a hit in a larger cache has, which can cancel all of it.
+"""
 MIN_RATIO_BASE = 0.002
 """As a share of the current reads. A smaller base would make a ratio meaningless."""
 
@@ -157,19 +161,22 @@ def _time(
     there: tuple[float, float],
     disk_cost_factor: float = 1,
     share_factor: float = 1,
-    eviction_factor: float = 1,
+    eviction_cost: float = EVICTION_COST,
 ) -> float:
     """Database time with the misses `there`, relative to that with today's."""
     cached_cost = calibration.cached_read_seconds or USUAL_CACHED_READ_SECONDS
     disk_cost = max((calibration.disk_read_seconds or USUAL_DISK_READ_SECONDS) * disk_cost_factor, cached_cost)
     read_share = min((calibration.read_time_share or 0) * share_factor, 1)
-    eviction_share = min(calibration.eviction_time_share * eviction_factor, 1 - read_share)
 
     def read_cost(misses: float, from_disk: float) -> float:
         return (misses - from_disk) * cached_cost + from_disk * disk_cost
 
     # While the OS cache is warming, the observed reads cost more than today's size will once it is warm.
     observed = read_cost(1, calibration.disk_share or 0) if calibration.os_cache_warming else read_cost(*today)
+    eviction_share = calibration.eviction_time_share * share_factor
+    if eviction_share:
+        eviction_share += (eviction_cost - EVICTION_COST) * read_share * cached_cost / observed
+    eviction_share = min(max(eviction_share, 0), 1 - read_share)
 
     def time(misses: float, from_disk: float) -> float:
         in_reads = read_share * read_cost(misses, from_disk) / observed
@@ -184,7 +191,7 @@ def _times(forecast: Forecast, size: int, os_cache: int | None) -> list[float]:
     if estimate is None:
         return []
     uncertainty, times = DISK_COST_UNCERTAINTY[calibration.disk_read_measured], [estimate]
-    share_factors = list(zip((1 / READ_SHARE_UNCERTAINTY, READ_SHARE_UNCERTAINTY), EVICTION_RANGE, strict=True))
+    share_factors = list(zip((1 / READ_SHARE_UNCERTAINTY, READ_SHARE_UNCERTAINTY), EVICTION_COST_RANGE, strict=True))
     cost_factors = [(disk, *shares) for disk in (1 / uncertainty, uncertainty) for shares in share_factors]
     # The middle of the curve counts too: with two caches, time need not be worst at either edge.
     for edge, exclusive in itertools.product(EDGES, EXCLUSIVE_RANGE):

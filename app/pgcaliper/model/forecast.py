@@ -57,8 +57,10 @@ class Calibration(Struct, frozen=True, kw_only=True):
 
 def ceiling(read_time_share: float, eviction_time_share: float) -> str:
     """The most that a larger cache can save, in words."""
-    evictions = f", and evictions about {percent(eviction_time_share)}" if eviction_time_share >= 0.005 else ""
-    return f"Reads are {percent(read_time_share)} of database time{evictions}, so no size can save more."
+    reads = f"Reads are {percent(read_time_share)} of database time"
+    if eviction_time_share < 0.005:
+        return f"{reads}, so no size can save more."
+    return f"{reads}, and evictions about {percent(eviction_time_share)}, so no size is likely to save more."
 
 
 class Relation(Struct, frozen=True, kw_only=True):

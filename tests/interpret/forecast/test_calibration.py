@@ -56,7 +56,7 @@ def test_a_few_disk_reads_do_not_settle_what_many_would_cost():
 
 def test_an_eviction_costs_as_much_beside_a_disk_read_as_beside_a_cached_one():
     cached, from_disk = calibrated(4, 0.001, 150), calibrated(120, 0.55, 57)
-    assert from_disk.eviction_time_share < 0.1 < 0.2 < cached.eviction_time_share
+    assert from_disk.eviction_time_share < 0.025 < 0.05 < cached.eviction_time_share
 
 
 @pytest.mark.parametrize(("growth", "warming"), [(0, False), (0.9, True)])

@@ -185,10 +185,11 @@ def test_a_sample_of_a_larger_cache_gives_the_same_relative_curve():
 @pytest.mark.parametrize(
     ("facts", "os_cache"),
     [
-        ({}, 10 * GB),
-        ({"host.memory.limit": 100 * GB}, 10 * GB),
+        ({}, 9.5 * GB),
+        ({"host.memory.limit": 100 * GB}, 9.5 * GB),
         ({"host.memory.limit": 5 * GB}, 4.4 * GB),
-        ({"host.memory.zfs_cache": 2 * GB}, 12 * GB),
+        ({"host.memory.zfs_cache": 2 * GB}, 11.5 * GB),
+        ({"host.memory.limit": 5 * GB, "host.memory.available_under_limit": 2 * GB}, 1.9 * GB),
         ({"server.platform": "aurora"}, 0),
     ],
 )

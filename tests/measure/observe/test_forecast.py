@@ -100,7 +100,7 @@ def test_without_the_extension_the_ceiling_is_still_given(start_server):
     server.sql("DROP EXTENSION pg_buffercache")
     assessment = observed_around(server, lambda: pgbench(server, "-t", 2000, script=LOADS["uniform"]))
     said = prose(finding(assessment.advice, "shared-buffers"))
-    assert "so no size can save more" in said
+    assert "of database time, and evictions about" in said
     assert "CREATE EXTENSION pg_buffercache;" in finding(assessment.advice, "shared-buffers").hint
     accessed = server.value("SELECT pg_total_relation_size('pgbench_accounts')")
     assert assessment.forecast.working_set_limit == pytest.approx(accessed, rel=0.15)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from pgcaliper.interpret.observation.database_time import counters_are_current, divided_time
 from pgcaliper.interpret.observation.window import Window
 from pgcaliper.model.activity import WaitClass
-from pgcaliper.model.caches import USUAL_CACHED_READ_SECONDS, USUAL_DISK_READ_SECONDS
+from pgcaliper.model.caches import EVICTION_COST, USUAL_CACHED_READ_SECONDS, USUAL_DISK_READ_SECONDS
 from pgcaliper.model.facts import Facts
 from pgcaliper.model.forecast import Calibration
 from pgcaliper.model.series import Series
@@ -18,9 +18,9 @@ LOWEST_TIMED_READ_RATE = 5
 MIN_DISK_TIME_SHARE = 0.2
 """Disk reads that take less of the time in reads than this say little about what more of them would cost."""
 USUAL_SHARE_FOR_CACHES = 0.88
-"""Of a cgroup's limit."""
-EVICTION_COST = 1.0
-"""The CPU time of a miss outside its read, such as the clock sweep and the buffer table, in reads from the OS cache."""
+"""Of a cgroup's limit, where its usage was not read."""
+CACHING_SHARE_OF_AVAILABLE = 0.95
+"""Available memory also holds the kernel's own caches and its reserve of free pages."""
 MAX_EVICTION_SHARE = 0.75
 """Of the database time outside reads."""
 WARMING_GROWTH = 0.5
@@ -128,9 +128,14 @@ def _measured_os_cache(window: Window, facts: Facts) -> int | None:
         return 0
     if (available := window.mean(Series.MEMORY_AVAILABLE)) is None:
         return None
-    available += facts.number("host.memory.zfs_cache") or 0
+    available = available * CACHING_SHARE_OF_AVAILABLE + (facts.number("host.memory.zfs_cache") or 0)
     if limit := facts.number("host.memory.limit"):
-        available = min(available, limit * USUAL_SHARE_FOR_CACHES - (facts.setting_size("shared_buffers") or 0))
+        buffers = facts.setting_size("shared_buffers") or 0
+        if (under_limit := facts.number("host.memory.available_under_limit")) is None:
+            available = min(available, limit * USUAL_SHARE_FOR_CACHES - buffers)
+        else:
+            # Buffers that were not yet touched at the inspection were not counted as used.
+            available = min(available, min(under_limit, limit - buffers) * CACHING_SHARE_OF_AVAILABLE)
     return max(round(available), 1)
 
 

@@ -36,9 +36,8 @@ SMALLER_CACHE_EXPONENT = 0.25
 SMALLER_CACHE_EXPONENT_SHORT = 0.375
 SHORT_TURNOVERS = 2
 """With fewer, the second exponent applies."""
-UNSEEN_LOW_MARGIN = 0.45
-UNSEEN_HIGH_MARGIN = 0.2
-"""As shares of the gain past the pages seen, which is understated more often than overstated."""
+UNSEEN_MARGIN = 0.2
+"""As a share of the gain past the pages seen."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +88,11 @@ def miss_ratio_curve(
     weights = mixture.fit(counts, data_blocks / samples[-1].one_in if data_blocks else None)
     replicates = mixture.misses_by_size(weights, factors)
     bursty = weights[:, ~STEADY].sum(axis=1, keepdims=True) * np.interp(turnovers.sum(), MOVING_TURNOVERS, (0, 1))
-    replicates += MOVING_CORRECTION * bursty * replicates * np.clip(1 - replicates, 0, 1)
-    low, high = np.quantile(replicates, BAND_QUANTILES, axis=0)
+    correction = MOVING_CORRECTION * bursty * replicates * np.clip(1 - replicates, 0, 1)
+    replicates += correction
+    # The correction may be needed twice over.
+    low = np.quantile(replicates, BAND_QUANTILES[0], axis=0)
+    high = np.quantile(replicates + correction, BAND_QUANTILES[1], axis=0)
     seen = 1 + float(counts.first_seen.sum()) / counts.mean_cached
     extension = 1 if turnovers.sum() >= MIN_TURNOVERS_TO_EXTEND else 0
     measured_up_to = float(factors[-1]) if _saturated(counts) else seen + extension
@@ -119,8 +121,8 @@ def _widened(curve: MissRatioCurve, turnovers: float) -> MissRatioCurve:
     low, high = curve.low / spread - margin, curve.high * spread + margin
     unseen = np.sqrt(1 - np.minimum(curve.seen / factors, 1)) * (curve.measured_up_to < factors[-1])
     unseen *= np.maximum(np.interp(curve.seen, factors, likely) - likely, 0)
-    low -= UNSEEN_LOW_MARGIN * unseen
-    high += UNSEEN_HIGH_MARGIN * unseen
+    low -= UNSEEN_MARGIN * unseen
+    high += UNSEEN_MARGIN * unseen
     # Beyond the measured range the band opens towards no further gain, and towards no misses.
     extrapolated = 1 - np.minimum(curve.measured_up_to / factors, 1)
     high += extrapolated * np.maximum(np.interp(curve.measured_up_to, factors, high) - high, 0)
