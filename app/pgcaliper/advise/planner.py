@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pgcaliper.advise.checks import CHECKS, OWNERS
+from pgcaliper.advise.checks.memory_zfs import arc_warning
 from pgcaliper.advise.checks.pooling_plan import planned_pooler
 from pgcaliper.advise.checks.working_memory_roles import role_changes
 from pgcaliper.advise.huge_page_pool import on_system_v
@@ -47,6 +48,7 @@ def _warnings(sizing: Sizing, changes: list[Change]) -> Iterator[str]:
     if sizing.has_budget:
         yield from _budget_warnings(sizing)
         yield from _limit_warnings(sizing)
+        yield from filter(None, [arc_warning(sizing)])
     contained = server.limited or server.containerised or server.platform.on_kubernetes
     ungranted = sizing.facts["host.huge_pages.limit"].origin is Origin.UNKNOWN
     if contained and ungranted and planned.huge_pages and not sizing.now.huge_pages:

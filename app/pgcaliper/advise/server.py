@@ -191,7 +191,7 @@ class Server:
     @cached_property
     def memory(self) -> int:
         """What the budget has to fit into, or zero when that is unknown."""
-        if self.facts.unresolved("host.memory.limit"):
+        if self.facts.unresolved("host.memory.limit") or self.facts.unresolved("host.memory.zfs_cache"):
             return 0
         known = [size for size in (self.host_memory, self.facts.integer("host.memory.limit")) if size]
         return min(known, default=0)
@@ -221,9 +221,10 @@ class Server:
         total = self.facts.integer("server.connections.total")
         if total is None:
             pooled = self.facts.pooler or self.facts.flag("server.behind_pooler")
+            countable = not pooled and not self.facts.unresolved("application.instances")
             guess = min(
                 int(self.amount("max_connections")),
-                (not pooled and self.application_connections) or UNSTATED_CONNECTIONS,
+                (countable and self.application_connections) or UNSTATED_CONNECTIONS,
             )
             total = max(guess, self.facts.integer("server.connections.active") or 0)
         return max(total, 1)

@@ -10,7 +10,8 @@ from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.units import listed
 
 _LIMIT = "host.memory.limit"
-_BOUND_EVERY_SIZE = (_LIMIT, "settings.shared_buffers")
+_NAMES = {_LIMIT: "the memory limit", "host.memory.zfs_cache": "the limit on ZFS's ARC"}
+_BOUND_EVERY_SIZE = (*_NAMES, "settings.shared_buffers")
 _WORKING_MEMORY = ("work_mem", "maintenance_work_mem")
 
 
@@ -45,9 +46,9 @@ def unresolved_warnings(server: Server) -> Iterator[str]:
 
 
 def _name(key: str) -> str:
-    return "the memory limit" if key == _LIMIT else key.removeprefix("settings.")
+    return _NAMES.get(key, key.removeprefix("settings."))
 
 
 def _are_unknown(keys: Sequence[str]) -> str:
     names = listed(map(_name, keys))
-    return f"{names.replace('the', 'The', 1) if keys[0] == _LIMIT else names} {'are' if keys[1:] else 'is'} unknown"
+    return f"{names.replace('the', 'The', 1) if keys[0] in _NAMES else names} {'are' if keys[1:] else 'is'} unknown"

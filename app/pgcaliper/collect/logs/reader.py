@@ -19,6 +19,18 @@ _MENTION = re.compile(
     r"""["'`]?(?:(?:ERROR|FATAL): +)?$""",
     re.IGNORECASE,
 )
+_DENIAL = re.compile(
+    r"(?i)\b(?:no|never|nor|neither|none|nothing|without|zero|ruled? out|free of)\b"
+    r"|(?:\bnot|n't) (?:\w+ )?(?:see|saw|get|got|ha[vd]|hit|find|found|show|log(?! ?in)|contain|report|mention|any)"
+)
+_DENIED_AFTERWARDS = re.compile(
+    r"""(?i)[\w ]{0,24}["'`]?[\w "'`]{0,40}?(?:\b(?:never|no longer|not)|n't) (?:\w+ )?"""
+    r"(?:appear|occur|happen|show|seen|found|logged|there|present|in the log)"
+)
+_CLAUSE_END = re.compile(
+    r"(?i)(?<!error)(?<!fatal)(?<!these)(?<!following)[.:;!?] | - "
+    r"|\b(?:but|because|since|due to|until|when|except|only|just|still|again|then|(?:and|so) (?:we|it|now))\b"
+)
 
 
 class LogReader:
@@ -36,7 +48,7 @@ class LogReader:
         found = False
         for text in record.message, record.hint:
             for pattern, weight in attempts if text else ():
-                if (match := pattern.expression.search(text)) and not _only_quoted(record, text[: match.start()]):
+                if (match := pattern.expression.search(text)) and not _only_quoted(record, match):
                     self._count(pattern, match, self.note(record), weight)
                     found = True
                     break
@@ -102,14 +114,18 @@ class LogReader:
         )
 
 
-def _only_quoted(record: Record, before: str) -> bool:
-    """Whether the text before a match shows that it is no report of that event."""
-    if not before:
-        return False
+def _only_quoted(record: Record, match: re.Match[str]) -> bool:
+    """Whether the text around a match shows that it is no report of that event."""
+    before = match.string[: match.start()]
     if record.format in _OF_THE_SERVER:
         # An error can quote a value, and a value can be any text.
         return bool(before.count('"') % 2) or before.count("«") != before.count("»")
-    return record.format is LogFormat.BARE and _MENTION.search(before) is not None
+    if record.format is not LogFormat.BARE:
+        return False
+    clause = _CLAUSE_END.split(before[-300:])[-1]
+    return bool(
+        _MENTION.search(before) or _DENIAL.search(clause) or _DENIED_AFTERWARDS.match(match.string, match.end())
+    )
 
 
 def _amount(groups: dict[str, str]) -> float | None:

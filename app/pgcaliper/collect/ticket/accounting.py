@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pgcaliper.collect.ticket.mentions import keys_mentioned
 from pgcaliper.collect.ticket.text import Part, SourceLine, places
 from pgcaliper.collect.ticket.values import definitions
 from pgcaliper.interpret.pooler.tables import POOLER_SETTINGS
@@ -14,6 +15,7 @@ from pgcaliper.model.units import listed
 from pgcaliper.model.vocabulary import TERMS
 
 _MOST_LISTED = 12
+_RAM = "host.memory.total"
 _SIZE = r"\d[\d.,]{0,9} ?[kmgt]i?b?\b"
 _LIMITS = {
     "host.memory.limit": re.compile(
@@ -54,6 +56,10 @@ _ERRORS = {
     "transaction ID wraparound": r"to avoid wraparound|must be vacuumed within",
 }
 _ANY_ERROR = re.compile("|".join(f"({pattern})" for pattern in _ERRORS.values()))
+_INSTANCE_CLASS = re.compile(
+    r"instance[ _-]?(?:class|type)|machine[ _-]?type|sku_name|\bdb-(?:custom|perf|n1)-|\bstandard_[a-z]\d"
+    r"|\b[a-z]\d[a-z]{0,4}\.(?:micro|small|medium|\d{0,2}x?large|metal)\b"
+)
 _WORD = re.compile(r"[a-z][a-z0-9_]{1,80}")
 _COMMENT = re.compile(r"\s*(?:\S{0,300}\.conf[:-])?(?:\d{1,5}[:\t-])?\s*[#;]")
 _TRAILING_COMMENT = re.compile(r"(?<=[\w'\"])\s{1,80}# .*")
@@ -74,19 +80,22 @@ def account_for(left_over: Iterable[SourceLine], parts: Sequence[Part], known: C
     by_key: dict[str, list[SourceLine]] = defaultdict(list)
     by_error: dict[str, list[SourceLine]] = defaultdict(list)
     errors_read = {line for part in parts for line in part.errors_read}
+    keys_read = {(line, key) for part in parts for line in part.read_from for key in part.facts}
+    unused = list(_searchable(left_over))
+    partly_read = list(_searchable(dict.fromkeys(line for part in parts for line in part.partly_read)))
 
     def note_error(line: SourceLine, text: str) -> None:
         if line not in errors_read and (error := _ANY_ERROR.search(text)):
             by_error[list(_ERRORS)[(error.lastindex or 1) - 1]].append(line)
 
-    for line, text in _searchable(left_over):
+    for line, text in unused:
         note_error(line, text)
         for key in dict.fromkeys(_keys_named(text)):
             # A command or a question that only repeats the name of something that was read hides no value.
-            if key not in known or _FIGURE.search(text):
+            if (key not in known or _FIGURE.search(text)) and (line, key) not in keys_read:
                 by_key[key].append(line)
     asked = {key for part in parts for question in part.questions for key in question.keys}
-    for line, text in _searchable(dict.fromkeys(line for part in parts for line in part.partly_read)):
+    for line, text in partly_read:
         note_error(line, text)
         for key in dict.fromkeys(_keys_named(text)):
             if key not in known and key not in asked:
@@ -101,15 +110,26 @@ def account_for(left_over: Iterable[SourceLine], parts: Sequence[Part], known: C
     if len(sentences) > _MOST_LISTED:
         rest = [key for key, _ in sorted(by_key.items(), key=_importance)][_MOST_LISTED - len(by_error) :]
         sentences[_MOST_LISTED:] = [f"Also not read: {listed(map(_label, rest))}."]
+    classes = [line for line, text in (*unused, *partly_read) if _RAM not in known and _INSTANCE_CLASS.search(text)]
+    unstated = {key: why for part in parts for key, why in part.unstated.items() if key not in {*known, *by_key}}
+    sentences += _to_enter(classes, unstated)
     return Account(
-        {
+        {key: f"{why} Type it in." for key, why in unstated.items()}
+        | {
             key: f"It is named on {places(lines)}, which could not be read. Type it in."
             for key, lines in by_key.items()
             if key not in known
         },
         sentences,
-        {line.source for lines in (*by_key.values(), *by_error.values()) for line in lines},
+        {line.source for lines in (*by_key.values(), *by_error.values(), classes) for line in lines},
     )
+
+
+def _to_enter(instance_classes: Sequence[SourceLine], unstated: dict[str, str]) -> Iterator[str]:
+    if instance_classes:
+        yield f"Not read: the instance class, on {places(instance_classes)}. Enter its RAM and CPUs."
+    for why in dict.fromkeys(unstated.values()):
+        yield f"{why} Unknown until entered: {listed(key for key in unstated if unstated[key] == why)}."
 
 
 def _searchable(lines: Iterable[SourceLine]) -> Iterator[tuple[SourceLine, str]]:
@@ -136,6 +156,7 @@ def _not_read(key: str, lines: Sequence[SourceLine], *, known: bool) -> str:
 def _keys_named(text: str) -> Iterator[str]:
     if _NEAR_A_LIMIT.search(text):
         yield from (key for key, pattern in _LIMITS.items() if pattern.search(text))
+    yield from keys_mentioned(text)
     exact = [
         word for word in (each.strip("_") for each in _WORD.findall(text)) if "_" in word and word in definitions()
     ]

@@ -39,6 +39,8 @@ class ConfigFiles:
     banners: list[SourceLine]
     not_sent: list[SourceLine]
     """The includes whose files are missing."""
+    named: bool
+    """Whether the text calls any of it a configuration file."""
 
 
 def configuration(lines: Sequence[SourceLine]) -> ConfigFiles:
@@ -71,7 +73,8 @@ def configuration(lines: Sequence[SourceLine]) -> ConfigFiles:
 
     # Any other file amends the main one, in whichever order they were given.
     first = sorted(files, key=lambda file: (file in included, file_name(file.path) != _MAIN_CONF))
-    return ConfigFiles([each for file in first if file in waiting for each in read(file)], automatic, banners, not_sent)
+    ordinary = [each for file in first if file in waiting for each in read(file)]
+    return ConfigFiles(ordinary, automatic, banners, not_sent, any(file.path.endswith(".conf") for file in files))
 
 
 def _too_many(include: Given, what: str) -> Failure:

@@ -25,6 +25,7 @@ _MAJOR = r"(9\.[0-6](?:\.\d{1,2})?|[1-9]\d(?:\.\d{1,2})?)(?!\d)"
 _VERSIONS = (
     rf"(?i)(?:\bpg|spilo-|postgres(?:ql)?_?){_MAJOR}",
     rf"(?:^|(?:postgres|postgresql|postgis):)(?:ubi\d-)?{_MAJOR}",
+    rf"(?:postgresql/|pgsql-){_MAJOR}/bin",
 )
 _NAME_KEYS, _VALUE_KEYS = ("name", "option", "ParameterName"), ("value", "ParameterValue")
 _PROVIDERS_OWN = ("system", "engine-default")
@@ -59,6 +60,7 @@ class _Server:
     passed_over: list[SourceLine] = field(default_factory=list)
     unread: dict[str, SourceLine] = field(default_factory=dict)
     """By the key of a fact."""
+    unstated: dict[str, str] = field(default_factory=dict)
 
     @property
     def entries(self) -> dict[str, Value]:
@@ -80,10 +82,13 @@ def recognise_deployments(lines: Sequence[SourceLine], task: Task) -> Iterator[P
     if doubt := _conflict(servers):
         used = [line for each in servers for line in (*each.read, *each.passed_over)]
         unread = {key: line for each in servers for key, line in each.unread.items()}
-        yield Part(servers[0].form.title, used, questions=(doubt,), unread=unread)
+        unstated = {key: why for each in servers for key, why in each.unstated.items()}
+        yield Part(servers[0].form.title, used, questions=(doubt,), unread=unread, unstated=unstated)
         return
     # The earlier of two parts wins a fact, and the later of two files overrides.
     facts = {key: fact for server in servers for key, fact in server.facts.items()}
+    if versions := [each.facts["server.version"] for each in servers if "server.version" in each.facts]:
+        facts["server.version"] = max(reversed(versions), key=lambda fact: str(fact.value).count("."))
     for server in servers:
         passed_over = {*server.passed_over}
         yield Part(
@@ -94,6 +99,7 @@ def recognise_deployments(lines: Sequence[SourceLine], task: Task) -> Iterator[P
             settings=server.settings,
             partly_read=[line for line in server.read if line not in passed_over],
             unread=server.unread,
+            unstated=server.unstated,
         )
 
 
@@ -199,7 +205,7 @@ def _add_what_the_format_implies(server: _Server) -> None:
         server.facts["host.container"] = inferred(True, form.title)
     for name in form.sets_itself:
         if all(each.name != name for each in server.settings):
-            server.unread.setdefault(f"settings.{name}", server.start)
+            server.unstated[f"settings.{name}"] = "The operator chooses some settings that its manifest leaves out."
 
 
 def _parameters(server: _Server, root: TreeNode) -> Iterator[tuple[Given, TreeNode]]:

@@ -11,6 +11,7 @@ from pgcaliper.collect.logs.sources import LogSources
 from pgcaliper.collect.ticket.accounting import account_for
 from pgcaliper.collect.ticket.activity import recognise_activity
 from pgcaliper.collect.ticket.build import recognise_build
+from pgcaliper.collect.ticket.client_phrases import recognise_clients
 from pgcaliper.collect.ticket.commands import recognise_container_limits
 from pgcaliper.collect.ticket.cpu import recognise_cpu
 from pgcaliper.collect.ticket.deployments import recognise_deployments
@@ -22,10 +23,11 @@ from pgcaliper.collect.ticket.service import recognise_service
 from pgcaliper.collect.ticket.settings import recognise_settings
 from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of, without
 from pgcaliper.collect.ticket.vulnerabilities import recognise_vulnerabilities
+from pgcaliper.collect.ticket.zfs import recognise_zfs
 from pgcaliper.interpret.rows import STATED
 from pgcaliper.interpret.snapshot import interpret
 from pgcaliper.model.errors import Failure
-from pgcaliper.model.facts import Facts
+from pgcaliper.model.facts import Facts, major_version
 from pgcaliper.model.snapshot import Snapshot
 from pgcaliper.model.task import Task
 
@@ -50,11 +52,12 @@ def read_texts(
 ) -> Snapshot:
     """`version` and the keys in `given` are known from elsewhere. The logs among the texts are added to `logs`."""
     parts: list[Part] = []
+    logs = logs or LogSources()
     # The loosest syntax comes last.
     recognisers: tuple[Recogniser, ...] = (
         recognise_build,
         recognise_gather,
-        (logs or LogSources()).recognise,
+        logs.recognise,
         partial(recognise_deployments, task=task),
         recognise_container_limits,
         recognise_pgbouncer,
@@ -62,6 +65,8 @@ def read_texts(
         recognise_memory,
         recognise_vulnerabilities,
         recognise_cpu,
+        recognise_zfs,
+        recognise_clients,
         partial(recognise_service, earlier=parts),
         lambda rest: recognise_settings(rest, version, [each for part in parts for each in part.settings]),
     )
@@ -71,7 +76,7 @@ def read_texts(
         task.check()
         found = list(recognise(lines))
         used = {line for part in found for line in part.used}
-        understood |= {line.source for line in (*used, *(line for part in found for line in part.errors_read))}
+        understood |= {line.source for part in found for line in (*part.used, *part.errors_read, *part.read_from)}
         lines = without(lines, used)
         parts += found
     snapshot = _snapshot(parts)
@@ -95,10 +100,20 @@ def read_texts(
     ]
     return structs.replace(
         snapshot,
-        cautions=(*account.cautions, *settled[:_MOST_SETTLED], *snapshot.cautions),
+        cautions=(*account.cautions, *settled[:_MOST_SETTLED], *_other_version(logs, facts), *snapshot.cautions),
         unresolved=account.unresolved | in_doubt,
         questions=tuple(each for each in snapshot.questions if not known >= {*each.keys}),
     )
+
+
+def _other_version(logs: LogSources, facts: Facts) -> Iterator[str]:
+    """The log may be from before an upgrade, so it does not overrule the text."""
+    latest = max((log for log in logs.logs if log.version), key=lambda log: log.end or 0, default=None)
+    if latest and facts.major_version and major_version(latest.version) != facts.major_version:
+        yield (
+            f"The text gives PostgreSQL {facts.text('server.version')}, which is used, but the last start in the log "
+            f"is of {latest.version}. Check the version, and that the log is this server's."
+        )
 
 
 def _overruled(parts: Sequence[Part], facts: Facts) -> Iterator[Part]:

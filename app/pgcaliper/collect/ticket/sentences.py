@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pgcaliper.collect.ticket.host_phrases import RAM, host_phrases
+from pgcaliper.collect.ticket.host_phrases import RAM, HostPhrase, host_phrases
 from pgcaliper.collect.ticket.service import SERVICE_NAMES
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine
 from pgcaliper.collect.ticket.values import definitions, is_readable, question
+from pgcaliper.collect.ticket.written_units import unit_named_in
 from pgcaliper.model.facts import inferred
 from pgcaliper.model.snapshot import Question
 from pgcaliper.model.units import listed
@@ -28,7 +29,7 @@ _ANY_VALUE = re.compile(rf"(?i)(?<![\w.])(?:{_VALUE})")
 _REMARK = re.compile(r"(?:\s#|\s--\s|\s//).*|\s\([^()]*\)\W*$")
 _PLAIN_WORDS = """
     a also amazon an and are at aws box conf config configuration configured current currently database db
-    dedicated following for fyi gcp google got hardware has have hello hi host i in instance is it its
+    dedicated flag flags following for fyi gcp google got hardware has have hello hi host i in instance is it its
     linux machine my now on our parameters params postgres postgresql prod production re right run running runs
     s server set setting settings specs the these total use uses using ve version vm we with
 """
@@ -39,11 +40,22 @@ _HEDGE = re.compile(
     r"|default|was\b|were\b|staging|replica|standby|other)"
 )
 _DISK_OR_SYSTEM = re.compile(r"(?i)\b(?:ssd|nvme|hdd|(?:ubuntu|debian|rhel|centos)(?: [\d.]{1,8})?(?: lts)?)\b")
+_INSTANCE_CLASS = re.compile(r"\b(?:db\.)?[a-z]\d[a-z]{0,4}\.\w{4,9}\b")
+# Beside a list of the hardware, such a word may make it another machine's, another time's or only a part of it.
+_QUALIFIES = re.compile(
+    r"(?i)n't|\b(?:app\w*|web|client\w*|laptop|dev\w*|test\w*|qa|uat|new|next|pods?|container\w*|docker|limit\w*|cap\w*"
+    r"|mov\w+|migrat\w+|upgrad\w+|resiz\w+|need\w*|requir\w+|order\w*|buy\w*|from|to|not|no|if|or|each|per|only|free"
+    r"|left|spare|more|less|extra|shar\w+|us(?:ed|es|ing|age)|eat\w*|tak\w+|consum\w+|had|until|ago|last|like|vs)\b"
+)
 _SENTENCE_END = re.compile(r"(?<=[\w)])[.!] +")
 _MEMORY_IN_USE = re.compile(r"(?i)\b(?:us(?:e|es|ing)|(?<!is )at|now|currently|set)\b")
 _MAPPING_KEY = re.compile(r"""(\s*)(?:- )?['"]?([\w.-]+)['"]?\s*[:=]\s*[{|]?\s*""")
 _OF_THE_SERVER = re.compile(r"(?i)param|postgres|pg|conf|setting|guc|flag|tun|primary|values|(?-i:^[A-Z])")
 _LONGEST = 2000
+
+
+def is_hedged(text: str) -> bool:
+    return _HEDGE.search(text) is not None
 
 
 def recognise_sentences(lines: Sequence[SourceLine]) -> Iterator[Part]:
@@ -59,10 +71,46 @@ def recognise_sentences(lines: Sequence[SourceLine]) -> Iterator[Part]:
         elif re.search(r"[_\d]", text):
             # Under a key such as `pool`, max_connections is another program's.
             foreign = parents and not _OF_THE_SERVER.search(parents[-1][1])
-            for sentence in [text] if _HEDGE.search(text) else _SENTENCE_END.split(text):
+            for sentence in _sentences(text):
                 piece = replace(line, text=sentence)
-                for part in (not foreign and list(_statements(piece))) or _doubts(piece):
+                for part in (not foreign and [*_statements(piece)]) or [*_hardware_list(piece)] or _doubts(piece):
                     yield replace(part, partly_read=[line])
+
+
+def _sentences(text: str) -> list[str]:
+    """A hedge keeps the line whole. One about a setting leaves out the sentences before any setting is named."""
+    sentences = _SENTENCE_END.split(text)
+    if not is_hedged(text):
+        return sentences
+    first = next((at for at, each in enumerate(sentences) if _names_a_setting(each)), 0)
+    if all(at >= first and _names_a_setting(each) for at, each in enumerate(sentences) if is_hedged(each)):
+        return [*sentences[:first], ". ".join(sentences[first:])]
+    return [text]
+
+
+def _names_a_setting(text: str) -> bool:
+    return any(map(_setting_in, re.findall(r"\w+", text)))
+
+
+def _words_besides(phrases: Sequence[HostPhrase], text: str) -> list[str]:
+    for phrase in phrases:
+        text = text.replace(phrase.text, " ")
+    for pattern in SERVICE_NAMES, _DISK_OR_SYSTEM, _INSTANCE_CLASS:
+        text = pattern.sub(" ", text)
+    return re.findall(r"\w+|[?>→|]", text.lower())
+
+
+def _hardware_list(line: SourceLine) -> Iterator[Part]:
+    """The version and the hardware in one run are this server's, whatever chat surrounds them."""
+    text, phrases = line.text, list(host_phrases(line.text))
+    facts = {each.key: inferred(each.value, "The text says so") for each in phrases}
+    if "server.version" not in facts or not 1 < len(facts) == len(phrases):
+        return
+    start = min(text.index(each.text) for each in phrases)
+    end = max(text.index(each.text) + len(each.text) for each in phrases)
+    plain = all(map(_PLAIN_WORD.fullmatch, _words_besides(phrases, text[start:end])))
+    if plain and not (is_hedged(text) or _QUALIFIES.search(text) or _names_a_setting(text)):
+        yield Part(HOST_TITLE, [line], facts=facts)
 
 
 def _statements(line: SourceLine) -> Iterator[Part]:
@@ -77,12 +125,13 @@ def _statements(line: SourceLine) -> Iterator[Part]:
         return
     for phrase in phrases:
         rest = rest.replace(phrase.text, " ")
-    words = re.findall(
-        r"\w+|[?>→]" + (r"|\|" if found else ""), _DISK_OR_SYSTEM.sub(" ", SERVICE_NAMES.sub(" ", rest)).lower()
-    )
+    words = [word for word in _words_besides((), rest) if found or word != "|"]
     # In a sentence, `work_mem is 64` need not mean kB. SET is for one session.
+    unit_in_remark = unit_named_in(line.text[len(text) :])
     without_unit = any(
-        definitions()[each.name].unit and each.value.isdigit() and match[2].strip() not in ("=", ":")
+        definitions()[each.name].unit
+        and each.value.isdigit()
+        and (match[2].strip() not in ("=", ":") or unit_in_remark)
         for each, match in zip(found, matches, strict=True)
     )
     for_session = re.match(r"(?i)\W*set\b|\W*\{\w+=", text)

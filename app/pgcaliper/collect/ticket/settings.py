@@ -11,11 +11,13 @@ from pgcaliper.collect.ticket.conf import AUTO_CONF, INCLUDES, PATRONI_BANNER, C
 from pgcaliper.collect.ticket.markup import plain, proposed_or_past, removed_by_diff
 from pgcaliper.collect.ticket.precedence import Precedence
 from pgcaliper.collect.ticket.psql import printed_settings
+from pgcaliper.collect.ticket.sentences import TITLE as SENTENCES_TITLE
 from pgcaliper.collect.ticket.sentences import recognise_sentences
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine, places, without
 from pgcaliper.collect.ticket.values import definitions, is_readable, question
 from pgcaliper.collect.ticket.version import versions
 from pgcaliper.collect.ticket.written_tables import recognise_written_tables
+from pgcaliper.collect.ticket.written_units import under_a_unit, with_units_attached
 from pgcaliper.interpret.entry import MISSPELT_SETTING
 from pgcaliper.model.facts import major_version
 from pgcaliper.model.platforms import PATRONI, marker_names
@@ -23,12 +25,13 @@ from pgcaliper.model.settings import NEWEST_TESTED, SETTINGS
 from pgcaliper.model.units import counted, listed
 
 _MOST_NAMED = 30
+_FEWEST_IN_A_FILE = 4
 
 
 def recognise_settings(lines: Sequence[SourceLine], version: float | None, earlier: Sequence[Given]) -> Iterator[Part]:
     """`earlier` holds the settings that other parts have found."""
     removed = removed_by_diff(lines)
-    lines = [plain(line) for line in without(lines, removed)]
+    lines = [with_units_attached(plain(line)) for line in without(lines, removed)]
     printed = list(printed_settings(lines))
     parts, conf = _written_settings(without(lines, [each.line for each in printed]))
     in_tables = [each for part in parts for each in part.settings if each.origin == "running"]
@@ -43,7 +46,9 @@ def recognise_settings(lines: Sequence[SourceLine], version: float | None, earli
     doubtful = {*proposed_or_past(lines)}
     in_doubt = [each for each in written if each.line in doubtful and each.origin != "running" and is_readable(each)]
     doubtful = {each.line for each in in_doubt}
-    every = [*earlier, *(each for each in written if each.line not in doubtful), *printed]
+    no_unit = {f"settings.{each.name}": each.line for each in under_a_unit(lines, written)}
+    written = [each for each in written if each.line not in doubtful and f"settings.{each.name}" not in no_unit]
+    every = [*earlier, *written, *printed]
     weighed = Precedence(every, version)
     yield from parts
     yield from _titles(weighed, conf, printed)
@@ -57,7 +62,7 @@ def recognise_settings(lines: Sequence[SourceLine], version: float | None, earli
     unknown = [each for each in every if each.certain and each.name not in definitions() and each.name not in INCLUDES]
     cautions = (*weighed.cautions, *_not_sent(conf, every), *(_unknown_names(unknown, version) if rows else ()))
     used = [*weighed.used, *conf.banners, *conf.not_sent, *removed, *(each.line for each in unknown if each.columns)]
-    unread = _misspelt(unknown) | weighed.unread
+    unread = _misspelt(unknown) | weighed.unread | no_unit
     if used or unread:
         stand_ins = {"pg_settings": "the text sent"}
         yield Part("", used, {}, rows, stand_ins, cautions, questions=tuple(weighed.questions), unread=unread)
@@ -78,9 +83,15 @@ def _titles(weighed: Precedence, conf: ConfigFiles, printed: Sequence[Given]) ->
     from_view = any(given.columns.keys() & {"source", "vartype"} for given in printed)
     printer = "pg_settings" if from_view else "settings printed by psql"
     used = {*weighed.used}
-    for title, found in {"postgresql.conf": conf.ordinary, AUTO_CONF: conf.automatic, printer: printed}.items():
+    file = "postgresql.conf" if _is_a_file(conf) else SENTENCES_TITLE
+    for title, found in {file: conf.ordinary, AUTO_CONF: conf.automatic, printer: printed}.items():
         if names := {each.name for each in found if each.line in used and each.name not in weighed.withheld}:
-            yield Part(f"{title} ({counted(len(names), 'setting')})", ())
+            yield Part(title if title == SENTENCES_TITLE else f"{title} ({counted(len(names), 'setting')})", ())
+
+
+def _is_a_file(conf: ConfigFiles) -> bool:
+    """A line or two in a message are no configuration file."""
+    return conf.named or len(conf.ordinary) >= _FEWEST_IN_A_FILE
 
 
 def _not_sent(conf: ConfigFiles, every: Sequence[Given]) -> Iterator[str]:

@@ -83,6 +83,10 @@ class Part:
     """Lines whose error was read, although they are left to later recognisers."""
     unread: dict[str, SourceLine] = field(default_factory=dict)
     """By the key of each fact that is known to be set, the line whose value for it could not be read."""
+    unstated: dict[str, str] = field(default_factory=dict)
+    """By the key of each fact that the text leaves out and that has no default, a sentence on why."""
+    read_from: Sequence[SourceLine] = ()
+    """Lines that gave its facts, although they are left to later recognisers."""
 
 
 def file_name(path: str) -> str:

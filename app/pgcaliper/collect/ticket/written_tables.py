@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pgcaliper.collect.ticket.tables import END, RULE, cells
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine
 from pgcaliper.collect.ticket.values import definitions, is_readable, question
+from pgcaliper.collect.ticket.written_units import unit_named_in
 
 TITLE = "a table of settings"
 _NOT_IN_FORCE = re.compile(
@@ -17,7 +18,6 @@ _NOT_IN_FORCE = re.compile(
 _IN_FORCE = re.compile(r"current|actual|aktuell|\bnow\b|\bours?\b|running|effective|\blive\b|in use|today")
 _MAY_BE_PLANNED = re.compile(r"\bnew\b")
 _UNIT = re.compile(r"B|8?kB|KB|MB|GB|ms|s|min")
-_UNIT_IN_HEADING = re.compile(rf"(?:[(\[]|\bin )({_UNIT.pattern})\b")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class _Row:
 @dataclass
 class _Table:
     heading: list[str]
+    has_bars: bool = False
     rows: list[_Row] = field(default_factory=list)
 
 
@@ -80,9 +81,11 @@ def _tables(lines: Sequence[SourceLine]) -> Iterator[_Table]:
         is_heading = (
             name_at is None and found[1:] and not any(re.match(r"-?\d[\d.,]* ?\w{0,3}$", cell) for cell in found)
         )
-        if ended or (is_heading and (after_gap or not table.heading)):
+        # A sentence with commas may have been taken for the heading.
+        unlike = not table.rows and (len(found), "|" in line.text) != (len(table.heading), table.has_bars)
+        if ended or (is_heading and (after_gap or not table.heading or (unlike and _may_head(found)))):
             yield table
-            table = _Table(found if is_heading and _may_head(found) else [])
+            table = _Table(found if is_heading and _may_head(found) else [], "|" in line.text)
         if name_at is not None and found[1:] and (table.heading or found[2:] or cells(line.text)[1:]):
             table.rows.append(_Row(line, found, name_at))
         after_gap, source = False, line.source
@@ -105,6 +108,8 @@ def _given(row: _Row, at: int, unit: str = "") -> Given:
     following = row.cells[at + 1] if row.cells[at + 1 :] else ""
     unit = following if _UNIT.fullmatch(following) else unit
     value = re.sub(r"(?<=\w)\s+\([^()]*\)$", "", row.cells[at]).strip("'\"")
+    if value.isdigit() and unit_named_in(row.cells[at]):
+        value = row.cells[at]
     return Given(row.line, row.name, value, {"unit": unit.replace("KB", "kB")}, origin="running")
 
 
@@ -115,7 +120,7 @@ def _columns_by_heading(heading: Sequence[str], rows: Sequence[_Row]) -> dict[st
         words = title.lower().replace("_", " ")
         if at == rows[0].name_at or _NOT_IN_FORCE.search(words):
             continue
-        stated = match[1] if (match := _UNIT_IN_HEADING.search(title)) else ""
+        stated = unit_named_in(title) or unit_named_in(heading[rows[0].name_at])
         column = [_given(row, at, stated if unit_at is None else row.cells[unit_at]) for row in rows]
         if any(is_readable(each) for each in column if definitions()[each.name].type != "string"):
             # The heading is shown as a choice, so only a plain one is kept.
