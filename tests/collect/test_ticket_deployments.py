@@ -101,7 +101,7 @@ def test_other_forms_of_a_parameter_group(text):
 def test_a_placeholder_or_a_formula_is_unknown(name, old, new, key):
     assessment = pasted(sample(name).replace(old, new) + RAM)
     assert assessment.facts.unresolved(key)
-    assert "Not read" in cautions(assessment)
+    assert key.removeprefix("settings.") in cautions(assessment)
     assert "shared_buffers" not in assessment.advice.plan.settings
 
 

@@ -115,7 +115,7 @@ def test_a_kill_counts_once_when_it_is_wrapped_or_reported_in_words(text, killed
     ("text", "listed"),
     [
         ("Then it ran into out of memory trouble. work_mem = 8MB", "an out-of-memory error"),
-        ("spring.datasource.hikari.maximum-pool-size=50", "application.pool_size"),
+        ("Hikari has a pool of 50, we believe", "application.pool_size"),
         ("max_client_conn = 100", "a setting of PgBouncer"),
         ("database|cl_active|cl_waiting\napp|4|lots", "SHOW POOLS"),
     ],

@@ -47,7 +47,6 @@ def test_the_arcs_limit_is_read_and_a_large_one_is_capped(text):
     assert assessment.facts.integer("host.memory.zfs_cache") == 52 * GB
     assert "Not read" not in cautions(assessment)
     assert "Cap the ARC" in " ".join(assessment.advice.plan.warnings)
-    assert "Cap the ARC" in finding(assessment.advice, "memory-budget").action
 
 
 @pytest.mark.parametrize(

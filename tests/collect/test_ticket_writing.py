@@ -141,7 +141,7 @@ def test_the_unit_of_free(before, total, expected):
         ("KiB Mem : 16266412 total,  221200 free, 9000000 used, 7045212 buff/cache", 16266412 * KB),
         ("GiB Mem :     62,5 total,      1,0 free,    20,0 used,    41,5 buff/cache", 62.5 * GB),
         ("Mem:   8174352k total,  8000000k used,   174352k free,   120000k buffers", 8174352 * KB),
-        ("KiB Mem : 26385676+total,  2212000 free, 9000000 used, 25264476+buff/cache", None),
+        ("KiB Mem : 26385676+total,  2212000 free, 9000000 used", None),
     ],
 )
 def test_the_header_of_top(header, total):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pgcaliper.export.attachments import attachments, written_plans
 from pgcaliper.export.brief import MOST_CUTS
+from pgcaliper.export.brief.plan import plan as plan_page
 from pgcaliper.export.compose import Draft
 from pgcaliper.export.document import Charts, Column, Paragraph, Table
 from pgcaliper.export.markdown import render_markdown
@@ -30,6 +31,7 @@ from tests.support.assessments import CROWDED, HEALTHY, IDENTITY, complete, desc
 from tests.support.needs import program
 from tests.support.pdfs import pages_of, reader_of, text_of
 from tests.support.recorded import recorded_assessment
+from tests.support.tickets import RAM, pasted
 
 BRIEF, FULL = ReportOptions(brief=True), ReportOptions()
 FOR_THE_OPERATOR = re.compile(
@@ -236,3 +238,9 @@ def test_no_name_is_broken_in_a_table_cell():
     group = ConnectionGroup(**names, database="warehouse_production", address="2001:db8:85a3::8a2e:370", connections=9)
     pdf = render_pdf(replace(assessment, facts=replace(assessment.facts, connection_groups=(group,))), BRIEF).pdf
     assert {*names.values(), group.database, group.address} <= set(text_of(pdf).split())
+
+
+def test_the_brief_names_a_change_that_its_commands_leave_out():
+    run = "docker run -m 8g postgres:16 -c shared_buffers=8GB"
+    texts = [getattr(block, "text", "") for block in plan_page(pasted(f"{RAM}{run}\neffective_cache_size = 30GB\n"), 0)]
+    assert any("These commands do not change shared_buffers" in text for text in texts)

@@ -9,6 +9,7 @@ from pgcaliper.advise.checks.working_memory_roles import role_changes
 from pgcaliper.advise.huge_page_pool import on_system_v
 from pgcaliper.advise.limits import Limit, limits_exceeded
 from pgcaliper.advise.sizing.huge_pages import crashes_on_cgroup_limit
+from pgcaliper.advise.sizing.lock_tables import GROWTH_FACTOR, LOCK_TABLES
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.stages import arrange, role_stage
 from pgcaliper.advise.unresolved import unresolved_warnings
@@ -45,6 +46,7 @@ def _warnings(sizing: Sizing, changes: list[Change]) -> Iterator[str]:
     pinned = _word_for_pins(sizing)
     restarts = [change for change in changes if change.disruption is Disruption.RESTART]
     yield from unresolved_warnings(server)
+    yield from _lock_table_warnings(sizing, changes)
     if sizing.has_budget:
         yield from _budget_warnings(sizing)
         yield from _limit_warnings(sizing)
@@ -77,6 +79,17 @@ def _warnings(sizing: Sizing, changes: list[Change]) -> Iterator[str]:
             "The restart will also bring in settings that were changed earlier and are still "
             "waiting. Review them first."
         )
+
+
+def _lock_table_warnings(sizing: Sizing, changes: list[Change]) -> Iterator[str]:
+    for change in (each for each in changes if each.name in LOCK_TABLES.values()):
+        if not change.pinned and sizing.server.assumed(f"settings.{change.name}"):
+            yield (
+                f"{change.name} was not seen, and is taken to be {change.current}. If it is higher, enter it, so that "
+                f"the plan gives {GROWTH_FACTOR} times that."
+            )
+        if change.name == "max_locks_per_transaction" and sizing.facts.integer("server.standbys") != 0:
+            yield f"Raise {change.name} on any standby first: one with a lower value than its primary stops replay."
 
 
 def _budget_warnings(sizing: Sizing) -> Iterator[str]:

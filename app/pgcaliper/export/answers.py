@@ -138,7 +138,8 @@ def _shared_buffers(facts: Facts, advice: Advice, finding: Finding) -> Answer:
 
 def _gain_without_forecast(effect: Effect | None, *, grows: bool) -> tuple[str, str]:
     if not grows:
-        return "Frees memory", effect.text if effect else ""
+        freed, _, rest = effect.text.partition(". ") if effect else ("Frees memory", "", "")
+        return freed.rstrip("."), rest
     note = "Sized by rule of thumb, as there is no forecast."
     time = next((each for each in effect.estimates if each.quantity is Quantity.TIME), None) if effect else None
     if time and time.low > _NO_GAIN:
@@ -166,7 +167,7 @@ def _huge_pages(facts: Facts, advice: Advice, finding: Finding) -> Answer:
         now, proposed = "none" if now == "0" else now, f"{int(pool.proposed):,} pages"
     else:
         now, proposed = change.current or "unknown", change.proposed
-    gain, note = finding.effect, sentence(finding.title)
+    gain, note = finding.effect.rstrip("."), sentence(finding.title)
     if model and plan.huge_page_memory and not in_use:
         saved = model.connections * (model.per_backend_planned - model.per_backend_huge_pages)
         gain = f"Up to {human_size(saved)} less in page tables"

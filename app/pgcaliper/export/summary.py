@@ -205,6 +205,8 @@ def _unchecked(assessment: Assessment, standing: Sequence[Finding]) -> tuple[str
     inspected = assessment.collected.known("server.version")
     if not assessment.collected.by_key:
         gaps.append("The server was described, not inspected, so none of its figures was verified.")
+    elif not inspected and assessment.collected.known("server.from_text"):
+        gaps.append("Only the text that was sent was read, and it gives no version of PostgreSQL.")
     elif not inspected:
         gaps.append("Only the host was read, and not PostgreSQL itself.")
     elif assessment.collected.text("host.access") == "none":

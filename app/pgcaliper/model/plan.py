@@ -92,7 +92,10 @@ class Pooler(Struct, frozen=True):
         if not self.existing:
             return f"{self.pool_mode} mode, pools of {self.default_pool_size:,}"
         return ", ".join(
-            dict.fromkeys(f"{each.name} {each.current} → {each.proposed}" for each in self.edits if not each.if_present)
+            f"{each.name}{f' of {owner}' if (owner := each.database or each.role) else ''} "
+            f"{each.current} → {each.proposed}"
+            for each in self.edits
+            if not each.if_present
         )
 
     @property

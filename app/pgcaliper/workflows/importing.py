@@ -54,6 +54,10 @@ _NEEDS = {
     "workload.kind": "The kind of workload",
     "host.storage.class": "The kind of disk",
 }
+_NEEDS_OF_A_SERVICE = {
+    "host.memory.total": "RAM: the instance's size in the provider's console",
+    "host.cpu.count": "The CPUs: the instance's size in the provider's console",
+}
 _NEEDS_OF_OWN_HOST = {
     "host.huge_pages.total": "Huge pages and page tables: cat /proc/meminfo",
     "host.vulnerabilities.meltdown": "Mitigations: grep . /sys/devices/system/cpu/vulnerabilities/*",
@@ -151,7 +155,7 @@ def _known_from(capture: Snapshot | None) -> list[str]:
 
 
 def still_needed(facts: Facts) -> list[str]:
-    needs = _NEEDS if facts.platform.managed else _NEEDS | _NEEDS_OF_OWN_HOST
+    needs = _NEEDS | (_NEEDS_OF_A_SERVICE if facts.platform.managed else _NEEDS_OF_OWN_HOST)
     return [need for key, need in needs.items() if not facts.known(key) or facts[key].origin is Origin.ASSUMED]
 
 

@@ -63,10 +63,12 @@ def examine(sizing: Sizing) -> Finding:
             action="Nothing to do.",
         )
         return with_caveats(passed, default_caveat(server, "effective_cache_size"))
+    assumed = " if at its default" if server.assumed("settings.effective_cache_size") else ""
     direction = "low" if current < cache else "high"
     finding = _finding(
         severity=Severity.WARNING,
-        title=f"effective_cache_size is too {direction}: {human_size(current)}, recommended {human_size(cache)}",
+        title=f"effective_cache_size is too {direction}{assumed}: {human_size(current)}, "
+        f"recommended {human_size(cache)}",
         seen=seen,
         meaning=EXPLANATION,
         action=f"Set effective_cache_size to {human_size(cache)}"

@@ -63,6 +63,10 @@ def examine(sizing: Sizing) -> Finding:
         title=f"Parallel work can run out of {human_size(size)} of /dev/shm",
         action=sentences(
             f"Give /dev/shm at least {enough}: {how}.",
+            f"What it holds counts against the memory limit of {human_size(sizing.server.memory)}, so a larger one "
+            "adds no memory."
+            if sizing.server.limited and sizing.server.memory
+            else "",
             "Lowering working memory, as the plan does, is enough too." if plan_fits else "",
             "Until then, run VACUUM and index builds with max_parallel_maintenance_workers at 0."
             if maintenance >= size

@@ -3,7 +3,7 @@
 from functools import partial
 
 from pgcaliper.advise.evidence import FROM_THE_LOGS, logged, outage
-from pgcaliper.advise.sizing.existing_pools import LONG_WAIT
+from pgcaliper.advise.sizing.existing_pools import LONG_WAIT, QUEUING_STATES
 from pgcaliper.advise.sizing.pooling import HIGH_CHURN, PoolerNeed
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
@@ -73,6 +73,7 @@ def pooler_queue(sizing: Sizing) -> Finding | None:
     if not timeouts and wait < LONG_WAIT:
         return None
     session = pooler is not None and any(pool.mode == "session" for pool in pooler.pools)
+    judged = any(each.state in QUEUING_STATES for each in sizing.pooling.diagnoses)
     return _finding(
         severity=outage(server, timeouts) if timeouts else Severity.WARNING,
         title="Clients time out in the pooler's queue" if timeouts else "Clients wait in the pooler's queue",
@@ -86,7 +87,7 @@ def pooler_queue(sizing: Sizing) -> Finding | None:
             "application's pools, or move to pool_mode = transaction once that is confirmed safe."
             if session
             else "Look for long or blocked transactions that hold the pool's connections.",
-            "If the server has CPU and connections to spare, raise the pool's size.",
+            "" if judged else "If the server has CPU and connections to spare, raise the pool's size.",
         ),
     )
 

@@ -5,15 +5,12 @@ from pgcaliper.advise.checks.safeguards_hazards import Hazard
 from pgcaliper.advise.evidence import logged, outage
 from pgcaliper.advise.segment import BACKGROUND_PROCESS_SLOTS, PER_EXTRA_LOCK, PER_EXTRA_PREDICATE_LOCK
 from pgcaliper.advise.server import Server
+from pgcaliper.advise.sizing.lock_tables import GROWTH_FACTOR, LOCK_TABLES, choose_lock_tables, full_lock_tables
 from pgcaliper.advise.wording import sentences
 from pgcaliper.model.logs import LogKind
 from pgcaliper.model.units import human_size
 
-LOCK_TABLE_FACTOR = 4
-_LOCK_TABLES = {
-    LogKind.LOCK_TABLE_HINT: ("max_locks_per_transaction", PER_EXTRA_LOCK),
-    LogKind.PREDICATE_LOCK_HINT: ("max_pred_locks_per_transaction", PER_EXTRA_PREDICATE_LOCK),
-}
+_BYTES_PER_LOCK = dict(zip(LOCK_TABLES.values(), (PER_EXTRA_LOCK, PER_EXTRA_PREDICATE_LOCK), strict=True))
 
 
 def logged_hazards(server: Server) -> list[Hazard]:
@@ -22,31 +19,29 @@ def logged_hazards(server: Server) -> list[Hazard]:
 
 def _lock_table(server: Server) -> Hazard | None:
     logs = server.facts.logs
-    if not (failures := logs.current(*_LOCK_TABLES, LogKind.OUT_OF_SHARED_MEMORY)):
+    if not (failures := logs.current(*LOCK_TABLES, LogKind.OUT_OF_SHARED_MEMORY)):
         return None
-    # Without its hint, the message is nearly always about the main lock table.
-    kinds = [kind for kind in _LOCK_TABLES if logs.current(kind)] or [LogKind.LOCK_TABLE_HINT]
     return Hazard(
         outage(server, failures),
         "The lock table is full, so statements fail with out of shared memory",
+        logged(server, failures, "such failure"),
         sentences(
-            logged(server, failures, "such failure"),
-            "The table has a fixed size, and more shared_buffers or RAM does not enlarge it.",
-        ),
-        sentences(
-            *(_larger_table(server, *_LOCK_TABLES[kind]) for kind in kinds),
+            *(_larger_table(server, name) for name in full_lock_tables(server)),
             "That takes a restart, of any standbys first. Or touch fewer tables and partitions in one transaction.",
         ),
+        "The table has a fixed size, and more shared_buffers or RAM does not enlarge it.",
     )
 
 
-def _larger_table(server: Server, name: str, bytes_per_lock: int) -> str:
+def _larger_table(server: Server, name: str) -> str:
     if not server.facts.known(f"settings.{name}") or server.assumed(f"settings.{name}"):
-        return f"Raise {name}, as to {LOCK_TABLE_FACTOR} times its value."
+        planned = choose_lock_tables(server).get(name)
+        default = f": {planned:,}, if it is at its default" if planned else ""
+        return f"Raise {name} to {GROWTH_FACTOR} times its present value{default}."
     current = round(server.amount(name))
-    more = current * (LOCK_TABLE_FACTOR - 1) * (server.max_connections + BACKGROUND_PROCESS_SLOTS) * bytes_per_lock
+    more = current * (GROWTH_FACTOR - 1) * (server.max_connections + BACKGROUND_PROCESS_SLOTS) * _BYTES_PER_LOCK[name]
     return (
-        f"Raise {name} from {current:,} to {current * LOCK_TABLE_FACTOR:,}, which adds about {human_size(more)} to "
+        f"Raise {name} from {current:,} to {current * GROWTH_FACTOR:,}, which adds about {human_size(more)} to "
         "the shared segment and to any pool of huge pages."
     )
 
@@ -60,6 +55,7 @@ def _full_disk(server: Server) -> Hazard | None:
         logged(server, failures, "write", detail="refused for lack of disk space"),
         "Add space, then look for WAL that a slot or the archiver retains, and for large temporary files. Never delete "
         "WAL files by hand.",
+        "A server that cannot write its WAL stops.",
     )
 
 
@@ -73,6 +69,7 @@ def _wraparound(server: Server) -> Hazard | None:
         "Wraparound is near, so the server refuses writes now or soon",
         logged(server, warnings, "warning of wraparound", "warnings of wraparound"),
         "End old transactions and drop abandoned slots, then run VACUUM in the database that the message names.",
+        "PostgreSQL stops all writes before transaction IDs wrap around.",
     )
 
 
@@ -86,4 +83,5 @@ def _crashes(server: Server) -> Hazard | None:
         noun, remedy = "bus error", "Huge pages are not the cause here. Check for a full /dev/shm and faulty storage."
     plural = "crashed processes" if crashes.kind is LogKind.CRASH else ""
     title = "PostgreSQL's processes crash, so every session is dropped"
-    return Hazard(outage(server, crashes), title, logged(server, crashes, noun, plural), remedy)
+    meaning = "After one process crashes, PostgreSQL ends all others and goes through crash recovery."
+    return Hazard(outage(server, crashes), title, logged(server, crashes, noun, plural), remedy, meaning)

@@ -27,13 +27,15 @@ def early_checkpoints(sizing: Sizing) -> Finding | None:
     once = early.kind is LogKind.FORCED_CHECKPOINT and early.count == 1
     return _finding(
         code=CheckCode.CHECKPOINTS,
-        severity=Severity.INFO if sized or once else Severity.WARNING,
+        severity=Severity.INFO if (sized and not apart) or once else Severity.WARNING,
         title=f"WAL forces a checkpoint about every {human_duration(apart)}"
         if apart
         else "WAL forces checkpoints ahead of their schedule",
         seen=logged(server, early, "checkpoint that WAL forced", "checkpoints that WAL forced"),
         meaning="When WAL reaches max_wal_size, the next checkpoint starts early, which produces still more WAL.",
-        action="Raise max_wal_size, as far as the disk has room, until checkpoints start on time; a reload is enough.",
+        action=""
+        if sized and apart
+        else "Raise max_wal_size, as far as the disk has room, until checkpoints start on time; a reload is enough.",
         asks_for=() if server.has_server else ("settings.max_wal_size",),
     )
 
@@ -70,7 +72,10 @@ def lock_waits(sizing: Sizing) -> Finding | None:
         return None
     longest = max((each.largest or 0 for each in (waits, logs.current(LogKind.LOCK_ACQUIRED)) if each), default=0)
     count = sum(each.count for each in (waits, timeouts) if each)
-    title = "Statements wait for locks" + (f", for up to {human_duration(longest)}" if longest else "")
+    # A wait is logged when it reaches deadlock_timeout, and its whole length only when it ends.
+    ended = logs.current(LogKind.LOCK_ACQUIRED)
+    bound = "up to" if ended and ended.largest == longest else "at least"
+    title = "Statements wait for locks" + (f", for {bound} {human_duration(longest)}" if longest else "")
     return _finding(
         code=CheckCode.BOTTLENECK,
         severity=Severity.WARNING if deadlocks or count >= MANY_LOCK_WAITS or longest >= LONG_BLOCK else Severity.INFO,

@@ -134,7 +134,7 @@ def full_dev_shm(sizing: Sizing) -> Finding | None:
     largest = f"of up to {human_size(failures.largest)}" if failures.largest else ""
     enlarge = (
         "Enlarge /dev/shm until the errors stop: --shm-size or shm_size in Docker, or a memory-backed volume in "
-        "Kubernetes."
+        "Kubernetes. What it holds counts against a container's memory limit."
     )
     size = sizing.facts.integer("host.memory.dev_shm")
     sized = server.has_server and dev_shm_needed(sizing.ledger, sizing.now) > (size or math.inf)

@@ -236,7 +236,7 @@ def _action(sizing: Sizing, pooler: Pooler) -> str:
         if goal < pooler.default_pool_size:
             step_down = f"Then lower the pool step by step towards {goal:,}, for as long as throughput holds."
     own = f"Try the provider's own first: {server.platform.pooler}." if server.platform.pooler else ""
-    if peak_is_clipped(server):
+    if peak_is_clipped(server) and not (server.application_connections and server.facts.known("application.instances")):
         start += (
             f" The number of clients is unknown, so max_client_conn is a generous {pooler.max_client_conn:,}; check it "
             "against the sizes of the application's pools."

@@ -25,7 +25,9 @@ def application_pools(sizing: Sizing) -> Finding | None:
         action = f"Raise max_client_conn above {wanted:,}, as a client costs PgBouncer little."
     else:
         action = sentences(
-            f"{shrink}{'.' if sizing.pooling.new_pooler else ', or put a pooler in front.'}",
+            f"Or, instead of a pooler, {shrink[0].lower()}{shrink[1:]}."
+            if sizing.pooling.new_pooler
+            else f"{shrink}, or put a pooler in front.",
             "Count the instances that autoscaling or a rolling deployment adds.",
         )
     finding = Finding(

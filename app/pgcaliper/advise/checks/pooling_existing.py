@@ -247,7 +247,12 @@ def _limits(sizing: Sizing, pooler: ExistingPooler) -> Iterator[PoolerProblem]:
                 "max_user_connections."
             )
         elif sizing.pooling.backends > available:
-            action += " The planned pools still do not fit, so also raise max_connections or connect fewer clients."
+            shrinks = any(edit.reason is EditReason.OVER_MAX_CONNECTIONS for edit in sizing.pooling.edits)
+            action = (
+                f"{action} The planned pools still do not fit, so also raise max_connections or connect fewer clients."
+                if shrinks
+                else "No pool has connections to give up, so raise max_connections or connect fewer clients."
+            )
         yield PoolerProblem(Severity.WARNING, title, action)
     elif problem := _uncounted_wildcard(sizing, pooler, available):
         yield problem

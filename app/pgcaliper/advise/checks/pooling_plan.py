@@ -28,7 +28,7 @@ POOL_LIMITS = {
 }
 _EDIT_REASONS = {
     EditReason.STARVED: "Lets the waiting clients run.",
-    EditReason.OVER_MAX_CONNECTIONS: "Keeps all pools together within max_connections, so that none is locked out.",
+    EditReason.OVER_MAX_CONNECTIONS: "Gives up connections that the pool does not use, as all share max_connections.",
     EditReason.NEAR_CLIENT_LIMIT: "Leaves room for more clients, who would otherwise be refused.",
     EditReason.BLOATED_BACKENDS: "Replaces backends before they grow as large as they are now.",
     EditReason.BUSIEST_DATABASE: "This database has more of the load than the others.",
@@ -95,6 +95,7 @@ def _size_arithmetic(pooler: NewPooler) -> str:
         text = f"With {what} peaking at {peak:,}, the smallest advisable pool, {wanted}, has ample headroom"
     return {
         PoolBasis.PEAK: text,
+        PoolBasis.CPU_COUNT: f"The active sessions were not counted, so the CPUs decide. {text}",
         PoolBasis.PINNED: f"{text}; it is pinned at {pooler.full_size:,}",
         PoolBasis.CPU: f"The pool starts at the peak of {peak:,} {what}; more would only compete for the CPUs",
         PoolBasis.MAX_CONNECTIONS: f"{text}; max_connections leaves room for {pooler.full_size:,}",

@@ -1,15 +1,19 @@
 """Is a safeguard switched off, or is something under way that ends in an outage?"""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import safeguards_hazards as rules
 from pgcaliper.advise.checks.logged_hazards import logged_hazards
+from pgcaliper.advise.sizing.lock_tables import GROWTH_FACTOR, LOCK_TABLES, choose_lock_tables
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences, unknown_finding
+from pgcaliper.model.effects import Effect
 from pgcaliper.model.findings import CheckCode, Finding, Severity
+from pgcaliper.model.plan import Change
 from pgcaliper.model.units import counted, human_duration, human_size, listed
 
 CODE = CheckCode.SAFEGUARDS
@@ -24,10 +28,16 @@ _finding = partial(
 )
 
 
+def propose(sizing: Sizing) -> list[Change]:
+    reason = "Enlarges the lock table, which the logs show to have been full."
+    sizes = choose_lock_tables(sizing.server)
+    return [change for name, size in sizes.items() for change in sizing.setting(name, size, CODE, reason)]
+
+
 def examine(sizing: Sizing) -> Finding:
     server = sizing.server
     results = [(each, each.find(server)) for each in rules.SAFEGUARDS if each.applies(server)]
-    hazards = [*logged_hazards(server), *(hazard for _, hazard in results if hazard)]
+    hazards = [*logged_hazards(server), *(replace(hazard, meaning=each.meaning) for each, hazard in results if hazard)]
     hazards.sort(key=lambda hazard: hazard.severity.rank)
     unseen = [each for each, _ in results if not sizing.facts.known(each.key)]
     not_checked = f"Not checked: {listed(each.subject for each in unseen)}." if unseen else ""
@@ -35,6 +45,7 @@ def examine(sizing: Sizing) -> Finding:
         return _finding(
             severity=hazards[0].severity,
             title=_title(hazards),
+            meaning=sentences(*dict.fromkeys(hazard.meaning for hazard in hazards)),
             seen="\n".join(filter(None, (*(hazard.seen for hazard in hazards), not_checked))),
             action="\n".join(dict.fromkeys(hazard.remedy for hazard in hazards)),
             asks_for=tuple(each.key for each in unseen),
@@ -81,9 +92,14 @@ CHECK = Check(
         "Critical when a synchronous standby that commits wait for is not connected. A warning when a role or database "
         f"uses {rules.NEAR_LOGIN_LIMIT:.0%} of its own CONNECTION LIMIT at the inspection, unless that is 1 or 2.",
         "Critical when the logs show a full lock table, a full disk, a warning of wraparound or a crashed process.",
-        "What could not be seen is unknown, and never a pass. The plan changes none of these, as each needs a "
+        f"The plan makes a full lock table {GROWTH_FACTOR} times as large, unless the server has standbys or runs on "
+        "huge pages.",
+        "What could not be seen is unknown, and never a pass. The plan changes none of the others, as each needs a "
         "decision by whoever owns it.",
     ),
     (sources.MANUAL_WAL, sources.MANUAL_VACUUM, sources.MANUAL_ARCHIVING),
     examine,
+    propose,
+    settings=tuple(LOCK_TABLES.values()),
+    effect=lambda _sizing, _change: Effect("The size of the lock table changes in proportion."),
 )

@@ -29,6 +29,8 @@ class Hazard:
     title: str
     seen: str
     remedy: str
+    meaning: str = ""
+    """For a hazard from the logs. A safeguard has its own."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Safeguard:
     key: str
     """The fact without which it cannot pass."""
     find: Callable[[Server], Hazard | None]
+    meaning: str
     applies: Callable[[Server], bool] = lambda _: True
 
 
@@ -226,31 +229,38 @@ def _self_managed(server: Server) -> bool:
     return not server.managed
 
 
+_DURABILITY = "fsync and full_page_writes let the database survive a crash."
+_RETAINED_WAL = "A failing archiver or an abandoned replication slot fills the disk with WAL."
+_WRAPAROUND = "Wraparound stops all writes."
+_HELD_BACK = "Old transactions hold back vacuum."
 SAFEGUARDS = (
-    Safeguard("fsync", "settings.fsync", _fsync, _self_managed),
+    Safeguard("fsync", "settings.fsync", _fsync, _DURABILITY, _self_managed),
     Safeguard(
         "full_page_writes",
         "settings.full_page_writes",
         _full_page_writes,
+        _DURABILITY,
         lambda server: not server.platform.own_storage,
     ),
-    Safeguard("autovacuum", "settings.autovacuum", _autovacuum),
-    Safeguard("WAL archiving", "server.archiving", _archiving, _self_managed),
-    Safeguard("replication slots", "server.inactive_slots", _slots),
-    Safeguard("transaction ID age", "server.xid_age", _xid_wraparound),
-    Safeguard("multixact age", "server.multixact_age", _multixact_wraparound),
-    Safeguard("open transactions", "server.oldest_transaction", _old_transaction),
-    Safeguard("prepared transactions", "server.oldest_prepared_transaction", _old_prepared_transaction),
+    Safeguard("autovacuum", "settings.autovacuum", _autovacuum, "Autovacuum clears away dead rows."),
+    Safeguard("WAL archiving", "server.archiving", _archiving, _RETAINED_WAL, _self_managed),
+    Safeguard("replication slots", "server.inactive_slots", _slots, _RETAINED_WAL),
+    Safeguard("transaction ID age", "server.xid_age", _xid_wraparound, _WRAPAROUND),
+    Safeguard("multixact age", "server.multixact_age", _multixact_wraparound, _WRAPAROUND),
+    Safeguard("open transactions", "server.oldest_transaction", _old_transaction, _HELD_BACK),
+    Safeguard("prepared transactions", "server.oldest_prepared_transaction", _old_prepared_transaction, _HELD_BACK),
     Safeguard(
         "synchronous standbys",
         "server.missing_standbys",
         _missing_standbys,
+        "A commit waits until its synchronous standbys have confirmed it.",
         lambda server: _self_managed(server) and server.facts.known("server.missing_standbys"),
     ),
     Safeguard(
         "connection limits of roles and databases",
         "server.login_limit",
         _login_limit,
+        "A CONNECTION LIMIT applies whatever max_connections allows.",
         lambda server: server.facts.known("server.login_limit"),
     ),
 )

@@ -30,10 +30,13 @@ from pgcaliper.advise.sizing.working_memory import (
     with_working_memory,
 )
 from pgcaliper.model.findings import CheckCode
+from pgcaliper.model.logs import LogKind
 from pgcaliper.model.units import MB
 
 TOLERANCE = 0.10
 SMALLEST_INCREASE = 32 * MB
+LARGEST_SHARE_AFTER_A_KILL = 0.5
+"""Of memory. A logged OOM kill outranks the caution against cutting a cache that may be well used."""
 
 
 @dataclass(frozen=True)
@@ -201,6 +204,9 @@ class BufferSizer:
             return False
         if self.ledger.overrun_is_from_bloat_or_roles(self.configuration(current)):
             return False
+        killed = server.recent_kills and server.facts.logs.current(LogKind.OOM_KILL)
+        if killed and current > server.memory * LARGEST_SHARE_AFTER_A_KILL:
+            return True
         # Working memory does not go below its defaults to keep buffers that are too large anyway.
         oversized = current > max(choice.target.size, default_target(server).size) * (1 + TOLERANCE)
         return self._overruns(current, DEFAULT_SIZES if oversized else MINIMUM_SIZES)

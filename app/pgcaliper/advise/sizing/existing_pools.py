@@ -159,7 +159,14 @@ def _diagnose(server: Server, pool: Pool, activity: PoolerActivity) -> PoolDiagn
     # Waiting clients send nothing more, so TPS alone understates the demand: the queue is counted too.
     demand = math.ceil(max(load.busy + load.waiting, offered + 2 * math.sqrt(offered), size + 1))
     wanted = round_count(max(min(demand * POOL_SIZE_FACTOR, load.clients), demand))
+    if state is PoolState.QUEUED and _fill_max_connections(server, activity):
+        return PoolDiagnosis(pool, load, PoolState.NO_ROOM, pool.size, demand, PoolLimit.MAX_CONNECTIONS)
     return PoolDiagnosis(pool, load, state, wanted if state is PoolState.STARVED else pool.size, demand)
+
+
+def _fill_max_connections(server: Server, activity: PoolerActivity) -> bool:
+    busy = sum(each.busy for each in activity.loads) * processes(server)
+    return server.has_server and not server.assumed("settings.max_connections") and busy >= usable_connections(server)
 
 
 def _cause_of_queue(server: Server, pool: Pool, load: PoolLoad, activity: PoolerActivity) -> PoolState:
@@ -256,9 +263,11 @@ def size_needed(diagnosis: PoolDiagnosis) -> int:
 
 
 def in_use(diagnosis: PoolDiagnosis) -> int:
-    """With fewer server connections than this, clients that run today would have to wait."""
+    """With fewer server connections than this, clients that run or wait today would have none."""
     pool, load = diagnosis.pool, diagnosis.load
     used = pool.opened if load is None else load.peak_busy
+    if load and diagnosis.state in QUEUING_STATES:
+        used += load.peak_waiting
     if load and pool.mode == "session":
         # A client that has sent nothing yet holds no server connection, but will keep one once it does.
         used = max(used, math.ceil(load.clients))

@@ -14,6 +14,8 @@ from pgcaliper.advise.sizing.rounding import round_count
 
 POOL_HEADROOM = 1.5
 SMALLEST_POOL = 10
+UNCOUNTED_ACTIVE_PER_CPU = 4
+"""A share of thousands of connections would be far more than the CPUs can run."""
 NEW_CLIENT_LIMIT_FACTOR = 1.3
 CLIENTS_IF_UNKNOWN = 5000
 """A client costs PgBouncer a few kB and a file descriptor, so too high a limit does less harm than too low a one."""
@@ -27,6 +29,7 @@ class PoolBasis(Enum):
     PEAK = auto()
     PINNED = auto()
     CPU = auto()
+    CPU_COUNT = auto()
     MAX_CONNECTIONS = auto()
 
 
@@ -66,16 +69,21 @@ def size_new_pooler(server: Server, *, oversubscribed: bool) -> NewPooler:
     has_session_state = server.facts.text("server.session_state") not in (None, "none")
     session = safe is False or (has_session_state and not safe)
     peak = server.connections if session else server.open_transactions
+    for_cpus = math.ceil((server.facts.cpus or peak) * UNCOUNTED_ACTIVE_PER_CPU)
+    by_cpus = not session and not server.facts.known("server.connections.active") and for_cpus < server.active
+    peak -= server.active - for_cpus if by_cpus else 0
     size = min(pool_size_for(peak), _available(server, peak))
     if "default_pool_size" in server.pins:
         basis, size = PoolBasis.PINNED, int(server.pins["default_pool_size"])
     elif oversubscribed and peak < size:
         basis, size = PoolBasis.CPU, peak
+    elif size < pool_size_for(peak):
+        basis = PoolBasis.MAX_CONNECTIONS
     else:
-        basis = PoolBasis.MAX_CONNECTIONS if size < pool_size_for(peak) else PoolBasis.PEAK
+        basis = PoolBasis.CPU_COUNT if by_cpus else PoolBasis.PEAK
     clients = max(server.connections * NEW_CLIENT_LIMIT_FACTOR, size * 2, server.amount("max_connections"))
     if peak_is_clipped(server):
-        clients = max(CLIENTS_IF_UNKNOWN, 2 * server.connection_limit)
+        clients = max(CLIENTS_IF_UNKNOWN, 2 * server.connection_limit, 2 * server.application_connections)
     pooler = NewPooler(
         mode="session" if session else "transaction",
         peak=peak,

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from pgcaliper.advise.server import Server
 from pgcaliper.advise.sizing.existing_pools import (
+    QUEUING_STATES,
     SPARE_CONNECTIONS,
     PoolDiagnosis,
     PoolState,
@@ -50,6 +51,10 @@ def planned_sizes(server: Server, pooler: ExistingPooler, diagnoses: Sequence[Po
         return sizes
     available -= sum(pool.reserve for pool in pooler.pools)
     floors = largest_per_entry(in_use)
+    if sum(floors.values()) > available:
+        # No sizes fit, so cutting a pool whose clients wait would gain nothing.
+        floors = largest_per_entry(lambda each: each.pool.size if each.state in QUEUING_STATES else in_use(each))
+        return {name: min(size, floors[name]) for name, size in sizes.items()}
     wanted = largest_per_entry(lambda each: each.size if each.state is PoolState.STARVED else in_use(each))
     with_headroom = largest_per_entry(lambda each: max(size_needed(each), in_use(each)))
     # Headroom and spare connections are given up before any pool gets less than its clients use.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pgcaliper.advise.budget import Configuration, Ledger
 from pgcaliper.advise.limits import Limit, has_headroom, limits_exceeded
-from pgcaliper.advise.server import Server
+from pgcaliper.advise.server import UNSTATED_ACTIVE_SHARE, Server
 from pgcaliper.advise.sizing.buffer_target import LARGEST_SHARE_ON_ORDINARY_PAGES
 from pgcaliper.advise.sizing.role_memory import spilling_roles, with_role_memory, work_mem_for
 from pgcaliper.advise.sizing.rounding import power_of_two_below
@@ -35,7 +35,7 @@ def choose_working_memory(ledger: Ledger, config: Configuration) -> Configuratio
     server = ledger.server
     buffers_change = config.buffers != ledger.now.buffers and CheckCode.SHARED_BUFFERS not in server.dismissed
     if buffers_change or CheckCode.MEMORY_BUDGET not in server.dismissed:
-        config = lowered_to_fit(ledger, config)
+        config = _lowered_for_every_connection(ledger, lowered_to_fit(ledger, config))
     wants_more = buffers_grow_large(ledger, config) or (server.kind == "olap" and not _seen_not_to_spill(server))
     buffers_take_most = config.buffers > server.memory * LARGEST_SHARE_ON_ORDINARY_PAGES
     if CheckCode.WORKING_MEMORY in server.dismissed:
@@ -116,6 +116,18 @@ def lowered_to_fit(ledger: Ledger, config: Configuration) -> Configuration:
     if not ledger.fits(config) and ledger.fits(with_working_memory(ledger.server, config, MINIMUM_SIZES)):
         return _halved(ledger, config, MINIMUM_SIZES, Ledger.fits)
     return config
+
+
+def _lowered_for_every_connection(ledger: Ledger, config: Configuration) -> Configuration:
+    """Where an overrun kills and sessions were not counted, the cut leaves room for all of max_connections."""
+    server = ledger.server
+    counted = any(server.facts.known(f"server.connections.{name}") for name in ("total", "active"))
+    pooled = server.facts.pooler or server.facts.flag("server.behind_pooler")
+    if counted or pooled or not (server.limited or server.recent_kills) or not ledger.surely_overruns(ledger.now):
+        return config
+    active = max(round(config.max_connections * UNSTATED_ACTIVE_SHARE), config.active)
+    busiest = _halved(ledger, replace(config, active=active), DEFAULT_SIZES, has_headroom)
+    return replace(config, work_mem=busiest.work_mem)
 
 
 def _halved(

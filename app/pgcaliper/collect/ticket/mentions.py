@@ -28,6 +28,7 @@ _COUNTED = {
         "application.pool_size": r"(?<!page )(?<!pages )(?<!zfs )(?:pools?|hikari\w*)",
     }.items()
 }
+_IN_A_MANIFEST = re.compile(r"\bmemory\W?: *\W?[\d.]+[mg]i?\W*(?:$|,)")
 _CUT_SHORT = re.compile(r"^\W*(?:[kmg]ib )?mem ?: +\d")
 _WORTH_SEARCHING = re.compile(r"\d|gig|meg|half|hundred|thousand|[mgt]b\b|conn|pool")
 
@@ -52,5 +53,5 @@ def keys_mentioned(text: str) -> Iterator[str]:
             (capped or contained) and not arc and (memory or not _NOT_MEMORY.search(sentence))
         ):
             yield "host.memory.limit"
-        elif memory and not arc:
+        elif memory and not arc and not _IN_A_MANIFEST.search(sentence):
             yield "host.memory.total"

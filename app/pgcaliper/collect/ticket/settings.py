@@ -91,7 +91,7 @@ def _titles(weighed: Precedence, conf: ConfigFiles, printed: Sequence[Given]) ->
 
 def _is_a_file(conf: ConfigFiles) -> bool:
     """A line or two in a message are no configuration file."""
-    return conf.named or len(conf.ordinary) >= _FEWEST_IN_A_FILE
+    return conf.named or sum(map(is_readable, conf.ordinary)) >= _FEWEST_IN_A_FILE
 
 
 def _not_sent(conf: ConfigFiles, every: Sequence[Given]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The third page: the stages in order, each with its commands and its way back."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from pgcaliper.export.attachments import WrittenPlan, is_short, written_plans
@@ -89,7 +90,8 @@ def _stage(written: WrittenPlan, number: int, printed: dict[object, str]) -> Ite
     else:
         yield Paragraph(f"The same changes as under “{first.partition(': ')[0]}”.")
     files = tuple(dict.fromkeys(step.file for step in (*steps.apply, *steps.roll_back) if step.file))
-    if how := _how(written.plan, stage, steps, has_commands=bool(commands)):
+    left_out = _left_out(stage, apply) if commands and apply else ""
+    if how := f"{left_out} {_how(written.plan, stage, steps, has_commands=bool(commands))}".strip():
         yield AttachedFiles(how, files if stage.pool_order or not commands else ())
 
 
@@ -100,6 +102,18 @@ def _code(stage: Stage, steps: Sequence[Step], files: Sequence[str]) -> Step | N
     kernel = stage.name.endswith(("kernel", "pool"))
     step = next((each for each in steps if each.code and (kernel or each.file.endswith(tuple(files)))), None)
     return step if step and is_short(step.code) else None
+
+
+def _left_out(stage: Stage, apply: Step) -> str:
+    """Such as a setting on the server's command line. A pool of huge pages has a sentence of its own."""
+    changes = [each for each in stage.changes if each.scope == "setting" or not stage.pool_order]
+    names = [each.name for each in changes if not re.search(_as_a_word(each.name), apply.code)]
+    return f"These commands do not change {listed(names)}: take that step from the runbook too." if names else ""
+
+
+def _as_a_word(name: str) -> str:
+    """A kernel setting may be printed as a path."""
+    return rf"(?<!\w){'[./]'.join(map(re.escape, name.split('.')))}(?!\w)"
 
 
 def _how(plan: Plan, stage: Stage, steps: RunbookStage, *, has_commands: bool) -> str:
