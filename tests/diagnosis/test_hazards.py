@@ -170,7 +170,7 @@ def test_wraparound_of_both_kinds(start_server):
     server.sql("ALTER DATABASE template0 ALLOW_CONNECTIONS true")
     for database in "postgres", "template1", "template0":
         server.sql("VACUUM (FREEZE)", dbname=database)
-    assert safeguards(server).title == "fsync is off; autovacuum is off"
+    assert safeguards(server).title == "fsync is off, so a power cut can corrupt the database; autovacuum is off"
 
 
 SLOT = {"server.inactive_slots": 1, "server.slot_retained_wal": 50 * GB}

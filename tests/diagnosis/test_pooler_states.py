@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from pgcaliper.export.finding_tables import finding_tables
+from pgcaliper.export.finding_tables import POOLS, finding_tables
 from pgcaliper.export.markdown import render_markdown
 from pgcaliper.export.redaction import redacted
 from pgcaliper.export.runbook import plan_files
@@ -127,4 +127,4 @@ def test_transactions_that_touch_no_table_are_counted_at_the_pooler_and_by_datab
     first, second = assessment.facts.pooler.activity.loads
     assert first.shared == second.shared
     assert first.shared.rate == pytest.approx(first.rate + second.rate)
-    assert str(finding_tables(assessment, "pooling")["The pools"].rows).count("(database)") == 4
+    assert str(finding_tables(assessment, "pooling")[POOLS].rows).count("(database)") == 4

@@ -49,7 +49,7 @@ def test_ctrl_c_stops_and_removes_the_demo(tmp_path, window):
     eventually(lambda: ended(started))
     assert not data.parent.exists()
     assert "Traceback" not in said
-    assert window or str(tmp_path / "pgcaliper-demo.pdf") in said
+    assert window or "There is no display, so the demo writes a report" in said
 
 
 @pytest.mark.timeout(300)

@@ -111,7 +111,7 @@ def test_a_blind_host_asks_for_what_it_cannot_measure(user, server):
     user.choose("Read CPU, memory and disks from", "Do not read")
     user.press_primary("Connect")
     user.press("Memory")
-    user.sees("Not measured")
+    user.sees("This was not measured")
     assert user.assessment.advice.budgets is None
 
     user.enter("RAM", "64")

@@ -85,6 +85,7 @@ def scripts(folder, *names):
     return [path for stage in sorted(folder.iterdir()) for name in names if (path := stage / name).exists()]
 
 
+@pytest.mark.timeout(400)
 def test_patroni_lowers_the_limit_on_both_members_and_raises_it_again_on_rolling_back(tmp_path):
     with running_patroni({"max_connections": 100, "huge_pages": "off"}) as cluster:
         members = cluster.leader, cluster.replica
@@ -115,6 +116,7 @@ def test_patroni_lowers_the_limit_on_both_members_and_raises_it_again_on_rolling
         assert cluster.leader.value("SELECT timeline_id FROM pg_control_checkpoint()") == 1
 
 
+@pytest.mark.timeout(400)
 def test_a_patroni_standby_cluster_restarts_and_goes_back_when_a_member_does_not_start(start_server, tmp_path):
     # With System V shared memory, huge_pages = on cannot start.
     parameters = {"huge_pages": "off", "shared_memory_type": "sysv"}

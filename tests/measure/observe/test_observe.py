@@ -24,8 +24,8 @@ from tests.support.sshd import PASSPHRASE
 from tests.support.standby import running_standby
 from tests.support.visit import idle_sessions, visit
 
-# A moment without I/O has no latency, and one without work no ratio.
-SOMETIMES = ("disk", "replay", "hit_ratio", "transaction_time")
+# A moment without I/O has no latency, and one without work no ratio. Only a history has the data's size.
+SOMETIMES = ("data_size", "disk", "replay", "hit_ratio", "transaction_time")
 ALWAYS_THERE = {name for panel in MAIN_PANELS + OTHER_PANELS for name in panel.series if not name.startswith(SOMETIMES)}
 
 
