@@ -53,7 +53,7 @@ def card(facts, subject):
         ((1.3, 1.1, 1.5), "About 30% more latency (10–50%)"),
         ((0.98, 0.9, 1.15), "No clear change in latency (−10% to +15%)"),
         ((0.93, 0.8, 1.1), "No clear change in latency (−20% to +10%)"),
-        ((1.07, 0.9, 1.2), "Probably 7% more latency (−10% to +20%)"),
+        ((1.07, 0.9, 1.2), "Probably 7% more latency (from 10% less to 20% more)"),
         ((1, 1, 1), "No clear change in latency"),
         ((1, 1, 1.01), "No clear change in latency (0% to +1%)"),
         ((0.79, 0.32, 1.02), "Probably 21% less latency (from 68% less to 2% more)"),
