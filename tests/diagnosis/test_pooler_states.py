@@ -49,8 +49,9 @@ def observed(server, bouncer, between_samples=lambda: None):
     with visit(server.conninfo(), host_access="none", pooler=console) as (live_server, facts):
         assessment = with_snapshot(new_assessment(), live_server.inspect(Task()))
         watcher, task = observer.Observer(live_server, facts), Task(listen)
-        # Flash storage calls for other planner costs.
-        return with_observation(with_entries(assessment, HOST | {"host.storage.class": "ssd"}), watcher.run(task))
+        # Flash storage calls for other planner costs. The clients' pauses count as short, however slow this machine is.
+        entries = HOST | {"host.storage.class": "ssd", "server.connections.held_open": 0}
+        return with_observation(with_entries(assessment, entries), watcher.run(task))
 
 
 def pools(bouncer, column):
