@@ -49,6 +49,12 @@ def test_an_oom_kill_cuts_buffers_that_take_most_of_memory(log, size):
     assert pasted(f"shared_buffers = 44GB\n{RAM}{log}\n").advice.plan.settings.get("shared_buffers") == size
 
 
+def test_after_an_oom_kill_work_mem_is_lowered_too_where_sessions_were_not_counted():
+    kill = "Out of memory: Killed process 8 (postgres) total-vm:9kB"
+    text = f"shared_buffers = 52GB\nwork_mem = 200MB\nmax_connections = 1200\n{RAM}{kill}\n"
+    assert parse_size(pasted(text).advice.plan.settings["work_mem"]) < 200 * MB
+
+
 def test_an_overrun_container_gets_a_margin_and_is_told_what_dev_shm_costs():
     run = "docker run -m 2g --shm-size 64m postgres:15 -c shared_buffers=2GB -c work_mem=32MB -c max_connections=250"
     advice = pasted(f"{RAM}{run}\n").advice

@@ -143,7 +143,7 @@ def _will_not_start(sizing: Sizing) -> Finding:
         else "Set huge_pages to off before the next start.",
         arithmetic=_count(sizing) if pooled else (),
         confidence_reason="It follows from the settings and the size of the pool.",
-        effect="The server starts.",
+        effect="Lets the server start.",
     )
 
 

@@ -39,7 +39,7 @@ def forbidden(sizing: Sizing) -> Finding:
         meaning=meaning,
         action=_within_grant(sizing) or f"Set huge_pages to off {_when(sizing)}. {_larger_grant(sizing)}",
         confidence_reason="This follows from how the kernel enforces the limit.",
-        effect="The server starts reliably on any node.",
+        effect="Lets the server start reliably on any node.",
     )
 
 

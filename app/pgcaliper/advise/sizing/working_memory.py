@@ -123,7 +123,10 @@ def _lowered_for_every_connection(ledger: Ledger, config: Configuration) -> Conf
     server = ledger.server
     counted = any(server.facts.known(f"server.connections.{name}") for name in ("total", "active"))
     pooled = server.facts.pooler or server.facts.flag("server.behind_pooler")
-    if counted or pooled or not (server.limited or server.recent_kills) or not ledger.surely_overruns(ledger.now):
+    overruns = (
+        not ledger.fits(ledger.now) if server.recent_kills else server.limited and ledger.surely_overruns(ledger.now)
+    )
+    if counted or pooled or not overruns:
         return config
     active = max(round(config.max_connections * UNSTATED_ACTIVE_SHARE), config.active)
     busiest = _halved(ledger, replace(config, active=active), DEFAULT_SIZES, has_headroom)
