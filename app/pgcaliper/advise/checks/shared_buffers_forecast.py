@@ -92,7 +92,7 @@ def gain(point: SizeEstimate) -> str:
     low, high = sorted(round(100 * ((1 - edge) if fewer else (edge - 1))) for edge in (point.low, point.high))
     text = f"cache misses {'fall' if fewer else 'rise'} by {abs(1 - point.reads):.0%} ({low}–{high}%)"
     if point.high < 0.005:
-        text = "cache misses fall to almost none"
+        text = "cache misses fall by over 99%"
     if point.time is None:
         return text
     if abs(1 - point.time) < 0.005:
