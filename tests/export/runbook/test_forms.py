@@ -84,6 +84,13 @@ def test_rolling_back_is_exact_or_starts_with_a_record(detail, undo, recorded):
     assert ("record.sql" in folder) == recorded
 
 
+def test_a_setting_from_the_command_line_needs_a_restart_even_if_others_of_its_kind_do_not():
+    facts = described({"workload.wal_per_second": 50 * 2**20}, max_wal_size="1GB")
+    on_command_line = Facts(facts.by_key, {"max_wal_size": SettingDetail("sighup", "command line")})
+    for server, needed in (facts, "reload"), (on_command_line, "restart"):
+        assert {each.disruption for each in advised(server).plan.changes if each.name == "max_wal_size"} == {needed}
+
+
 def test_a_setting_from_the_command_line_is_changed_there():
     details = {"shared_buffers": SettingDetail("postmaster", "command line")}
     folder = files(Facts(described(**SMALL).by_key, details))

@@ -87,11 +87,14 @@ class Sizing:
         current = self.server.shown(name)
         if current in (None, value):
             return []
+        detail = self.facts.setting_details.get(name)
+        # A reload does not read the command line again.
+        needs_restart = SETTINGS[name].restart or (detail is not None and detail.source == "command line")
         change = Change(
             name=name,
             current=current,
             proposed=value,
-            disruption=Disruption.RESTART if SETTINGS[name].restart else Disruption.RELOAD,
+            disruption=Disruption.RESTART if needs_restart else Disruption.RELOAD,
             reason=reason,
             arithmetic=arithmetic,
             finding=finding,
