@@ -82,7 +82,7 @@ def _typeset(subject: ReportSubject, options: ReportOptions) -> tuple["Compiler"
 
     def typeset(report: Document, *, squeezed: bool = False) -> tuple["Compiler", tuple[str, ...]]:
         data = msgspec.json.encode(_for_template(report)).decode()
-        found, missing = fonts(frozenset(each for each in data if not each.isascii()))
+        found, missing = fonts(frozenset(each for each in set(data) if not each.isascii()))
         inputs = branding | {"report": data, "least-scale": str(_LEAST_SCALE), "squeezed": str(squeezed).lower()}
         return typst.Compiler(str(folder / "report.typ"), str(folder), found, sys_inputs=inputs), missing
 
