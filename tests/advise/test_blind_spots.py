@@ -132,7 +132,7 @@ def test_a_saturated_cpu(seen, severity):
 
 @pytest.mark.parametrize(
     ("own", "title"),
-    [(0.12, "PostgreSQL uses 12% of the CPU; other processes use the rest"), (0.9, "The CPUs are saturated: 98% busy")],
+    [(0.12, "PostgreSQL uses 12% of the CPU; other processes use 86%"), (0.9, "The CPUs are saturated: 98% busy")],
 )
 def test_the_cpu_finding_says_who_uses_it(own, title):
     seen = {"workload.cpu_busy": 0.98, "workload.cpu_postgres": own, "workload.cpu_others": 0.98 - own}
@@ -167,6 +167,13 @@ def test_reads_timed_under_the_real_load_outrank_a_probe_on_a_saturated_host():
     assert facts.text("host.storage.class") == "ssd"
     assert "0.18 ms" in finding(advice := advised(facts), "storage-class").seen
     assert "slow storage" not in prose(finding(advice, "shared-buffers"))
+
+
+@pytest.mark.parametrize(("own_reads", "expected"), [(0, None), (9 * MB, "ssd")])
+def test_quick_reads_by_another_program_do_not_tell_the_storage_class(own_reads, expected):
+    seen = {"disk_read_time": 0.06, "disk_reads_per_second": 10 * MB, "postgres_disk_reads_per_second": own_reads}
+    assessment = replace(new_assessment(), observed={f"workload.{key}": inferred(seen[key], "") for key in seen})
+    assert measured_facts(assessment).text("host.storage.class") == expected
 
 
 def test_no_finding_is_surer_from_one_look_than_from_a_short_observation(server):

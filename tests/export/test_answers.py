@@ -1,5 +1,6 @@
 """The three main answers and each finding's commands, as data."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -25,8 +26,8 @@ def demo():
 
 def test_the_gain_on_the_card_is_the_one_in_the_finding(demo):
     buffers = answers(demo)[0]
-    assert buffers.gain.endswith("less database time")
-    assert buffers.gain.lower() in buffers.finding.title
+    assert re.fullmatch(r"About \d+% less database time \(\d+–\d+%\)", buffers.gain)
+    assert buffers.gain.lower().partition(" (")[0] in buffers.finding.title
     assert "shared_buffers" not in [change.name for change in other_changes(demo.advice.plan)]
 
 

@@ -99,6 +99,9 @@ def test_a_follow_up_leads_with_what_was_delivered(recorded):
     assert Draft(follow_up, BRIEF).document().brief[0].blocks[0] == opening
     first, *_ = brief_pages(follow_up, "letter")
     assert "Average latency" in first.partition("The server today")[0]
+    assert "shared_buffers from 32MB to 144MB" in first
+    unchanged = render_markdown(with_baseline(recorded["demo-before"], recorded["demo-before"]), BRIEF)
+    assert "No setting of PostgreSQL was changed. The plan was not applied." in unchanged
 
 
 def test_a_long_summary_is_cut_with_a_warning_and_continues_in_the_full_report():
@@ -130,6 +133,7 @@ def test_nodes_with_the_same_changes_have_them_printed_once():
     assert text.count("ALTER SYSTEM SET shared_buffers = '16GB';") == 1
     assert "The same changes as under “Stage 3 on standby-0”." in text
     assert "| PCID |" not in text
+    assert "Raise shared_buffers from 128 MB to 16 GB" in text.partition("Action plan")[0]
 
 
 def test_a_brief_on_several_servers_names_their_applications_and_pools(recorded):

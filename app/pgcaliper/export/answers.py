@@ -125,6 +125,9 @@ def _shared_buffers(facts: Facts, advice: Advice, finding: Finding) -> Answer:
         gain, note = capitalised(outlook.saving(planned)), f"Hit ratio {before} → {after}." if before else ""
         if outlook.levels_off_at is None:
             note = f"The size is provisional. {note}".strip()
+        elif gain.startswith("About") and gain.endswith("time") and change.effect:
+            time = change.effect.estimate(Quantity.TIME)
+            gain = time.in_words("database time") if time else gain
     else:
         gain, note = _gain_without_forecast(change.effect, grows=planned > (current or 0))
     return replace(

@@ -10,7 +10,7 @@ from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import Bar, StackedBars
 from pgcaliper.model.difference import Delivered, Difference, FigureGroup, OwnFigure, Period
 from pgcaliper.model.findings import Severity
-from pgcaliper.model.units import human_duration, milliseconds, span_of_time
+from pgcaliper.model.units import counted, human_duration, listed, milliseconds, span_of_time
 
 TITLE = "The workload before and after"
 CONTEXT_TITLE = "Other figures, for context"
@@ -29,6 +29,7 @@ _PERIODS = {
     "after-warm-up": "the period after the warm-up",
 }
 _LARGEST_RATIO = 10
+_MOST_CHANGES = 4
 _WAIT_ROWS = {WaitClass.CPU.label: "Time on CPU", WaitClass.OTHER.label: "Time in other waits"}
 
 
@@ -53,6 +54,16 @@ def explanation(difference: Difference) -> str:
     """The reasons for the verdict, and then whatever else was not alike."""
     reasons = difference.verdict.reasons if difference.verdict else (_NO_VERDICT,)
     return " ".join(dict.fromkeys((*reasons, *difference.load_notes)))
+
+
+def what_changed(difference: Difference) -> str:
+    made = [f"{each.label} from {each.before} to {each.after}" for each in difference.settings if not each.incidental]
+    if len(made) > _MOST_CHANGES:
+        made[_MOST_CHANGES - 1 :] = [counted(len(made) - _MOST_CHANGES + 1, "other setting")]
+    text = f"Changed since the baseline: {listed(made)}." if made else "No setting of PostgreSQL was changed."
+    unapplied = any(each.kept == "not applied" for each in difference.delivered)
+    applied = made or any(each.attributed for each in difference.delivered)
+    return f"{text} The plan was not applied{' in full' if applied else ''}." if unapplied else text
 
 
 def severity(difference: Difference) -> Severity:

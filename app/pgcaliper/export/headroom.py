@@ -43,8 +43,8 @@ def headroom_sentence(today: Capacity | None, planned: Capacity | None) -> str:
     def limit(capacity: Capacity, of_what: str = "") -> str:
         first = capacity.first
         if first and first.multiple is not None and not capacity.possibly_sooner:
-            bound = "at least" if first.shown.startswith("at least") else "about"
-            return f"{bound} {times(first.multiple)}{of_what}, limited by {first.resource.noun}"
+            figure = first.shown if first.shown.startswith("at least") else f"about {first.shown}"
+            return f"{figure}{of_what}, limited by {first.resource.noun}"
         return "" if headroom(capacity) == "unknown" else f"{headroom(capacity)}{of_what}"
 
     if not today or not limit(today):

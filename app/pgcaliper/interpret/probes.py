@@ -40,6 +40,10 @@ def observed_storage_class(facts: Facts) -> dict[str, Fact]:
     read, known = facts.number("workload.disk_read_time", Unit.MILLISECONDS), facts.text("host.storage.class")
     if read is None or read > SLOWEST_READ["ssd"] or known is not None or facts.flag("host.storage.raid"):
         return {}
+    own, all_reads = (facts.number(f"workload.{who}disk_reads_per_second") for who in ("postgres_", ""))
+    # Another program's reads may be sequential, which is quick on any disk.
+    if own is not None and own < (all_reads or 0) / 2:
+        return {}
     return {"host.storage.class": inferred("ssd", f"reads under the real load take {human_number(read)} ms")}
 
 

@@ -83,9 +83,10 @@ def unblocking(blocker: Blocker | None) -> str:
         return "Let it finish, as it prevents wraparound, and postpone the statements that wait for it."
     if blocker.state == "idle":
         return f"Have pid {blocker.pid} release its session-level lock, or end it with pg_terminate_backend."
-    lasting = "Then fix the application, and set idle_in_transaction_session_timeout for its role."
+    lasting = "Then fix the application, and set idle_in_transaction_session_timeout for its role, such as 1min."
     return sentences(
-        f"End the transaction of pid {blocker.pid}, if it is still open; pg_terminate_backend rolls it back.",
+        f"End the transaction of pid {blocker.pid}, if pg_stat_activity shows that it is still the same one. "
+        "pg_terminate_backend rolls it back.",
         lasting if blocker.state.startswith("idle") else "Then shorten it, or run it at a quiet time.",
     )
 

@@ -81,7 +81,7 @@ def examine(sizing: Sizing) -> Finding:
     if own is not None and mostly_others and (busy or 0) + steal >= SATURATED:
         return judged(
             severity=Severity.WARNING,
-            title=f"PostgreSQL uses {percent(own)} of the CPU; other processes use the rest",
+            title=f"PostgreSQL uses {percent(own)} of the CPU; other processes use {percent(others or 0)}",
             meaning="Statements wait for a CPU behind other processes, so tuning the server gains little CPU time.",
             action=sentences(steal_advice, "Move the other processes off this host, or limit their CPU."),
         )

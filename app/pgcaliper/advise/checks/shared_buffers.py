@@ -46,7 +46,7 @@ _WHY = {
     Basis.ANALYTICS: "Large scans pass through a small ring of buffers and rely on the OS cache, so memory does more "
     "for analytics there and in work_mem than in shared_buffers.",
     Basis.LAB: "The lab's result on this hardware and workload outweighs the rule of thumb.",
-    Basis.FORECAST: "The size follows from a forecast of this workload's cache misses.",
+    Basis.FORECAST: "The size is where the forecast of this workload levels off, with room to grow.",
     Basis.PROVISIONAL: "The size is provisional: there is not enough evidence yet to say where gains level off.",
     Basis.WHOLE_WORKING_SET: "The buffers can hold every table and index that the workload reads. Then almost nothing "
     "is copied from the OS cache, and no page needs a second copy there.",

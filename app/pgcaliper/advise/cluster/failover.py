@@ -38,7 +38,7 @@ def failover(standby: Node, primary: Node, under_load: Advice) -> Failover:
     if not primary.facts.known("workload.observed_seconds") and not primary.server.entered("server.connections.total"):
         shortfalls.append((Severity.UNKNOWN, "The primary's peak was not seen."))
     if not shortfalls:
-        reason = "It has the connections, the memory, the CPUs and the cache that the primary's load needs."
+        reason = "It has the connections, memory and CPUs for the primary's load, though its cache may start cold."
         return Failover(standby.place, Severity.OK, (reason,))
     shortfalls.sort(key=lambda each: each[0].rank)
     return Failover(standby.place, shortfalls[0][0], tuple(text for _, text in shortfalls))

@@ -25,8 +25,8 @@ def evidence(assessment: Assessment, cuts: int) -> Iterator[Block]:
     yield from load(assessment)
     for title, table in list(_who(assessment).items())[: 0 if cuts > 3 else 1 if cuts or advice.outlook else 2]:
         yield replace(table, title=title, rows=table.rows[:_MOST_ROWS])
-    # A flat forecast supports leaving the cache alone, which matters less than any change.
-    if (outlook := advice.outlook) and cuts < (5 if outlook.advised != outlook.today else 2):
+    # A forecast that supports leaving the cache alone is left to the appendix.
+    if (outlook := advice.outlook) and outlook.advised != outlook.today and cuts < 5:
         yield Charts((outlook.chart,), _FORECAST)
     if advice.budgets and cuts < 3:
         caches_files = not assessment.facts.platform.own_storage

@@ -34,8 +34,8 @@ _MOST_WARNINGS = 4
 _SETTING_FILES = ("apply.sql", "configure.sh", "parameters.txt", "postgresql.conf.fragment")
 _UNDOING_FILES = ("rollback.sql", "unconfigure.sh", "parameters-before.txt")
 _READ_THE_RUNBOOK = (
-    "Read the runbook before you start. It has every step and its verification, and names the scripts that check "
-    "the server before they change anything."
+    "Read the runbook before you start. It has every step and its verification, and names the other attached "
+    "scripts, which check the server before they change anything."
 )
 _IN_ORDER = "Take the stages in this order, and roll back in reverse."
 
@@ -65,7 +65,9 @@ def plan(subject: Assessment | Fleet, cuts: int) -> Iterator[Block]:
 
 def _outside_the_stages(assessment: Assessment) -> Iterator[Block]:
     if findings := outside_plan(assessment):
-        yield Paragraph("No stage below addresses these. The summary says what to do:", introduces=True)
+        yield Paragraph(
+            "The stages below do not solve the following, whose actions are in the summary:", introduces=True
+        )
         yield Bullets(tuple(opening(each.title, TITLE_LENGTH) for each in findings[:_MOST_WARNINGS]))
         if rest := len(findings[_MOST_WARNINGS:]):
             yield Paragraph(f"The full report has {counted(rest, 'more finding')} of this kind.", quiet=True)

@@ -53,10 +53,14 @@ def scope(assessment: Assessment, cuts: int) -> Iterator[Block]:
 def _host(facts: Facts) -> Details:
     def described(forms: dict[str, str]) -> str:
         known = [key for key in forms if facts.known(key) and facts[key].origin is not Origin.ASSUMED]
-        text = "; ".join(forms[key].format(shown(facts, key)) for key in known)
+        text = "; ".join(forms[key].format(shown(facts, key)) + _mark(facts, key) for key in known)
         return sentence(text[:1].upper() + text[1:])
 
     return details(*((label, described(forms)) for label, forms in _HOST.items()))
+
+
+def _mark(facts: Facts, key: str) -> str:
+    return " (inferred)" if facts[key].origin is Origin.INFERRED else ""
 
 
 def _checks(assessment: Assessment, cuts: int) -> Iterator[Block]:

@@ -10,7 +10,7 @@ from pgcaliper.export.brief import summary as one_server
 from pgcaliper.export.brief.evidence import load
 from pgcaliper.export.document import Block, Bullets, Column, Conclusion, Heading, Outcome, Paragraph, Table, details
 from pgcaliper.export.headroom import headroom
-from pgcaliper.export.prose import opening
+from pgcaliper.export.prose import opening, sentence
 from pgcaliper.export.repeats import condensed
 from pgcaliper.export.sections import fleet as appendix
 from pgcaliper.export.sections.scope import COVERED
@@ -23,6 +23,7 @@ from pgcaliper.model.units import counted, listed
 _MOST_ROWS = (10, 8, 6, 4, 3, 2)
 """For each number of cuts."""
 _MOST_NAMES = 4
+_ACTION_LENGTH = 320
 _VERDICTS = {
     Severity.CRITICAL: ("is at risk of an outage", "are at risk of an outage"),
     Severity.WARNING: ("needs attention", "need attention"),
@@ -64,8 +65,8 @@ def scope(fleet: Fleet, cuts: int) -> Iterator[Block]:
     yield from map(condensed, _first_rows(fleet_tables.hosts_table(fleet), cuts))
     yield Heading("Scope and method", listed=False)
     standbys = (
-        " A standby's findings and plan are for the primary's load, which it would take after a failover, unless it "
-        "only serves reports or already carries more."
+        " A standby is planned for the primary's load, which it would take after a failover. One that only serves "
+        "reports, or is busier than the primary, is planned for its own load."
     )
     has_standbys = any(cluster.failovers for cluster in fleet.clusters)
     yield details(
@@ -106,9 +107,14 @@ def _conclusion(fleet: Fleet) -> Conclusion:
     subject = f"{count} of {len(severities)} servers"
     if count == len(severities):
         subject = "Both servers" if count == 2 else f"All {count} servers"
-    own = one_server.conclusion(summarise(server), ())
-    text = f"On {fleet.names[place]}: {own.text}" if own.action else ""
-    return Conclusion(worst, f"{subject} {one if count == 1 else many}", text, own.action)
+    summed_up = summarise(server)
+    own = one_server.conclusion(summed_up, ())
+    text, action = own.text, own.action
+    if not action and summed_up.pressing:
+        # The table of servers gives this finding's title alone.
+        text, action = sentence(summed_up.pressing[0].title), opening(summed_up.pressing[0].action, _ACTION_LENGTH)
+    text = f"On {fleet.names[place]}: {text}" if action else ""
+    return Conclusion(worst, f"{subject} {one if count == 1 else many}", text, action)
 
 
 def _other_findings(fleet: Fleet) -> list[Outcome]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from pgcaliper.export import delivery
 from pgcaliper.export.answers import Answer, answers
 from pgcaliper.export.brief import MOST_CUTS
 from pgcaliper.export.document import (
@@ -77,6 +78,7 @@ def delivered(follow_up: Assessment, cuts: int) -> Iterator[Block]:
         return
     verdict, *figures = what_was_delivered(difference)
     yield verdict
+    yield Paragraph(delivery.what_changed(difference))
     if cuts < MOST_CUTS:
         yield from (block for block in figures if cuts < 3 or not isinstance(block, Charts))
         yield Paragraph(findings_since(difference))
@@ -91,8 +93,9 @@ def conclusion(summed_up: Summary, answered: Sequence[Answer]) -> Conclusion:
         action = "" if proposed & remedies and ". " not in lead.action else lead.action
         text += "" if lead is summed_up.bottleneck else f" {opening(lead.meaning, _TEXT_LENGTH // 2)}"
     elif summed_up.pressing:
-        # The cause would be the title of a finding that follows.
-        text = summed_up.tally
+        # Its title would otherwise be printed twice, unless an answer stands for it.
+        first, *_ = summed_up.pressing
+        text = text if any(each.proposed and each.finding is first for each in answered) else summed_up.tally
     text = f"{opening(text.strip(), _TEXT_LENGTH)} {summed_up.caveat}".strip()
     return Conclusion(summed_up.severity, summed_up.headline, text, opening(action, _TEXT_LENGTH))
 

@@ -9,7 +9,6 @@ from pgcaliper.export.lab_tables import change_with_interval
 from pgcaliper.export.prose import capitalised, day_and_time
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.difference import ChangedFact, Difference
-from pgcaliper.model.units import counted
 
 
 def what_was_delivered(difference: Difference) -> Iterator[Block]:
@@ -28,10 +27,8 @@ def what_was_delivered(difference: Difference) -> Iterator[Block]:
 
 def findings_since(difference: Difference) -> str:
     return (
-        f"Of the findings that called for action on {day_and_time(difference.before_at)}, "
-        f"{_how_many(len(difference.resolved), 'is', 'are')} resolved and "
-        f"{_how_many(len(difference.unchanged), 'remains', 'remain')}. "
-        f"{capitalised(_how_many(len(difference.new), 'is', 'are'))} new."
+        f"Findings since {day_and_time(difference.before_at)}: {len(difference.resolved)} resolved, "
+        f"{len(difference.unchanged)} still open and {len(difference.new)} new."
     )
 
 
@@ -84,10 +81,6 @@ def _probes(difference: Difference) -> Iterator[Block]:
     if difference.context:
         yield Paragraph("Measured elsewhere, and no prediction for this server.", "Context.", introduces=True)
         yield Bullets(difference.context)
-
-
-def _how_many(count: int, one: str, many: str) -> str:
-    return counted(count, one, many) if count else f"none {one}"
 
 
 def _changes(heading: str, subject: str, changes: Sequence[ChangedFact]) -> Iterator[Block]:

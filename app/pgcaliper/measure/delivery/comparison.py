@@ -61,7 +61,7 @@ def compare_workloads(before: Assessment, after: Assessment, settings: Sequence[
 def _is_notable(row: Delivered, latency: Delivered | None) -> bool:
     if row.group == "wait" and latency and row.unit == latency.unit:
         return row.before > NOTABLE_WAIT * latency.before or row.after > NOTABLE_WAIT * latency.after
-    return bool(row.before or row.after)
+    return max(row.before, row.after) >= 1 if row.unit == "bytes" else bool(row.before or row.after)
 
 
 def _placed(row: Delivered) -> Delivered:
