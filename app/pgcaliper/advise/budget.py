@@ -1,5 +1,6 @@
 """One memory budget, which every recommended value has to fit."""
 
+import functools
 from dataclasses import dataclass, replace
 
 from pgcaliper.advise.huge_page_pool import PAGE_TABLE_ENTRY, USUAL_HUGE_PAGE_SIZE, read_huge_page_pool
@@ -60,6 +61,7 @@ class Ledger:
 
     def __init__(self, server: Server) -> None:
         self.server = server
+        self._segment_size = functools.cache(functools.partial(segment_size, server))
         self.page_pool = read_huge_page_pool(server)
         self.page_size = server.facts.integer("host.page_size") or 4 * KB
         self.now = Configuration(
@@ -106,7 +108,7 @@ class Ledger:
         return total + more * min(per_backend, total // counted)
 
     def segment(self, config: Configuration) -> int:
-        return segment_size(self.server, config.buffers, config.max_connections)
+        return self._segment_size(config.buffers, config.max_connections)
 
     def touched(self, config: Configuration) -> int:
         """The most shared memory that one backend can come to map."""

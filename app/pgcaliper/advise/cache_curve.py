@@ -30,6 +30,7 @@ class CacheCurve:
     """How much more memory the server is supposed to have than it was observed with."""
     more_page_tables: Callable[[int], int] = lambda _size: 0
     """What the page tables grow by at a size. On ordinary pages, they take much from the OS cache."""
+    _costs: dict[tuple[int, Edge], float] = dataclasses.field(default_factory=dict, init=False, compare=False)
 
     def at(self, size: int) -> SizeEstimate:
         return _point_at(self.forecast, size, self._os_cache(size))
@@ -39,8 +40,10 @@ class CacheCurve:
 
     def cost(self, size: int, edge: Edge = "reads") -> float:
         """Database time as a factor of today's. Where that is unknown, reads stand in for it."""
-        time = _time_at(self.forecast, size, self._os_cache(size), edge)
-        return getattr(reads_at(self.forecast, size), edge) if time is None else time
+        if (size, edge) not in self._costs:
+            time = _time_at(self.forecast, size, self._os_cache(size), edge)
+            self._costs[size, edge] = getattr(reads_at(self.forecast, size), edge) if time is None else time
+        return self._costs[size, edge]
 
     def gain(self, size: int, edge: Edge = "reads") -> float:
         """The share of database time that this size saves against today's size."""
@@ -66,8 +69,11 @@ class CacheCurve:
 
     def sizes(self, largest: int) -> list[int]:
         """Round sizes along the curve up to this one, and today's."""
-        rounded = {round_size(point.size, math.ceil) for point in self.forecast.curve}
-        return sorted({size for size in rounded if size < largest} | {self.forecast.size, largest})
+        return sorted({size for size in self._round_sizes if size < largest} | {self.forecast.size, largest})
+
+    @functools.cached_property
+    def _round_sizes(self) -> set[int]:
+        return {round_size(point.size, math.ceil) for point in self.forecast.curve}
 
     def best(self, largest: int) -> int:
         return min(self.sizes(largest), key=self.cost)
@@ -101,12 +107,12 @@ def cache_curve(ledger: Ledger, config: Configuration) -> CacheCurve | None:
         budget = ledger.budget(ledger.now)
         os_cache = max(budget.memory - more_memory - budget.needed, 1)
 
-    @functools.cache
     def page_tables(size: int) -> int:
-        return ledger.page_tables(dataclasses.replace(config, buffers=size))
+        return ledger.page_tables(dataclasses.replace(config, buffers=size)) if server.memory else 0
 
+    today = page_tables(forecast.size)
     return CacheCurve(
         replace(forecast, calibration=replace(forecast.calibration, os_cache=os_cache)),
         more_memory,
-        lambda size: page_tables(size) - page_tables(forecast.size) if server.memory else 0,
+        functools.cache(lambda size: page_tables(size) - today),
     )
