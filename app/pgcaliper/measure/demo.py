@@ -27,9 +27,11 @@ SETTINGS = {
     "track_io_timing": "on",
 }
 RESIDENT_CLIENTS = 180
+# On a busy machine pgbench would catch up on all 180 clients at once, and starve the window. This skips late requests.
+_STOREFRONT = [f"--client={RESIDENT_CLIENTS}", "--rate=400", "--latency-limit=10", "--protocol=prepared"]
 _WORKLOADS = {
     # An application whose own pool is far too large, and scripts that connect for each query.
-    "storefront": ([f"--client={RESIDENT_CLIENTS}", "--rate=400", "--protocol=prepared"], {"basket": 15, "payment": 1}),
+    "storefront": (_STOREFRONT, {"basket": 15, "payment": 1}),
     "legacy-api": (["--client=4", "--rate=25", "--connect"], {"basket": 1}),
 }
 _DIRECT_IO = {"debug_io_direct": "data"}

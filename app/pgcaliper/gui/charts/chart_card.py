@@ -109,7 +109,12 @@ class ChartCard(ChartFrame):
         if time.monotonic() - ChartCard._last_rendered < _PAUSE_BETWEEN_CARDS:
             self._timer.start()
             return
-        self._render()
+        if self._plot.findChild(Canvas):
+            self._render()
+        else:
+            # Making the canvas takes as long as drawing on it, so each has a turn.
+            self.canvas.clear()
+            self._timer.start()
         ChartCard._last_rendered = time.monotonic()
 
     def _render(self) -> None:
