@@ -11,6 +11,7 @@
   (paint: faint, dash: (2.5pt, 2.5pt)),
 )
 #let shade-fill = rgb("#E9EDF1")
+#let period-fill = rgb("#FBE9C4")
 #let rule-stroke = (paint: ink, thickness: 0.6pt, dash: (2pt, 2pt))
 
 // Hatching is drawn line by line, since some viewers turn pattern fills into pictures.
@@ -57,7 +58,7 @@
     centred(x, top-edge + height + 8pt, text(fill: muted, tick.label))
   }
   place(line(start: (left, top-edge + height), length: width, stroke: 0.5pt + faint))
-  centred(left + width / 2, top-edge + height + 19pt, text(fill: muted, plot.x_label))
+  place(dx: left, dy: top-edge + height + 9pt, box(width: width, height: 20pt, align(center + horizon, text(fill: muted, plot.x_label))))
 }
 
 // Gives each rule's label a place on the first of three tiers that has room for it. With none, it goes unlabelled.
@@ -94,7 +95,7 @@
   let at((x, y)) = (left + x * width, top-edge + (1 - y) * height)
   block(width: room, height: top-edge + height + 24pt, {
     for shade in plot.shades {
-      place(dx: left + shade.start * width, dy: top-edge, rect(width: (shade.end - shade.start) * width, height: height, fill: shade-fill))
+      place(dx: left + shade.start * width, dy: top-edge, rect(width: (shade.end - shade.start) * width, height: height, fill: period-fill))
     }
     for (index, trace) in plot.traces.enumerate().filter(((_, trace)) => trace.band.len() > 0) {
       place(polygon(fill: style-of(index).paint.transparentize(82%), ..trace.band.map(at)))
@@ -136,7 +137,7 @@
   })
   entries += part-keys(plot)
   entries += plot.y_rules.map(rule => (key(rule-stroke, none), rule.label))
-  entries += plot.shades.map(shade => shade.label).dedup().map(label => (box(width: 13pt, height: 5.5pt, fill: shade-fill), label))
+  entries += plot.shades.map(shade => shade.label).dedup().map(label => (box(width: 13pt, height: 5.5pt, fill: period-fill), label))
   if entries.len() > 1 or plot.stacks.len() > 0 { legend(entries) }
 }
 

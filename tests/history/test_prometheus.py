@@ -7,15 +7,18 @@ from msgspec.structs import replace
 
 from pgcaliper.access.journal import Journal
 from pgcaliper.collect.history import queries
+from pgcaliper.export.answers import answers
 from pgcaliper.export.redaction import redacted
 from pgcaliper.interpret.history import gaps
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.history import Selection
+from pgcaliper.model.observation import TimeRange
 from pgcaliper.model.series import Series
 from pgcaliper.model.task import Task
 from pgcaliper.model.units import DAY, GB, HOUR, KB, MB
 from pgcaliper.workflows import history
-from pgcaliper.workflows.assessing import new_assessment
+from pgcaliper.workflows.assessing import new_assessment, with_time_range
+from pgcaliper.workflows.follow_up import changed_settings
 from tests.support import exporter_samples as samples
 from tests.support.command import pdf_text, pgcaliper, pgcaliper_json
 
@@ -59,7 +62,12 @@ def test_days_of_history_become_a_plan_and_a_report(site, tmp_path):
 
 
 def test_the_user_chooses_a_range_within_the_period(site):
-    options = "--instance", "instance=db1:9187", "--since", "2d", "--between", "02:00", "04:00"
+    options = "--instance", "instance=db1:9187", "--since", "3d", "--between"
+    assert (
+        "Give the date too" in pgcaliper("assess", "--prometheus", site.url, *options, "2:00", "4:00", status=1).stderr
+    )
+    day = datetime.fromtimestamp(site.event - DAY, UTC).date()
+    options += f"{day}T02:00", f"{day}T04:00"
     result = pgcaliper_json("assess", "--prometheus", site.url, *options)
     assert result["stretch"]["chosen"]
     assert result["facts"]["workload.transactions_per_second"]["value"] == pytest.approx(195, rel=0.03)
@@ -88,6 +96,7 @@ def test_a_reset_and_an_outage_are_gaps_and_bend_no_rate(site):
     assert (min(rates), max(rates)) == pytest.approx((400, 400), rel=0.001)
     markers = {marker.text: marker.time for marker in assessment.observation.markers}
     assert markers == pytest.approx({gaps.NO_SAMPLES: site.outage[0], gaps.RESET: site.event}, abs=150)
+    assert {"gap", "reset"} <= {event.kind for event in assessment.profile.timeline}
     # Prometheus repeats the last sample for five minutes.
     during = assessment.observation.between(site.outage[0] + 1, site.outage[1])
     assert not any(during.series[Series.CONNECTIONS])
@@ -146,6 +155,46 @@ def test_the_last_change_is_followed_up_from_the_history_alone(site):
     assert difference["verdict"]["outcome"] == "gain"
     reads = next(each for each in difference["delivered"] if each["key"] == "reads")
     assert reads["before"] == pytest.approx(10 * reads["after"], rel=0.01)
+
+
+def test_the_advice_rests_on_the_period_since_the_last_change(site):
+    assessment = assessed(site.url, instance="tuned:9187")
+    assert assessment.time_range.start >= site.event - 60
+    assert assessment.observation.times[0] < site.event - HOUR
+    assert any("rests on the period since then" in note for note in assessment.observation.notes)
+
+
+def test_an_earlier_time_range_has_the_settings_of_its_own_end(site):
+    earlier = with_time_range(assessed(site.url, instance="tuned:9187"), TimeRange(0, site.event - 600, chosen=True))
+    assert earlier.facts.setting_size("shared_buffers") == GB
+    assert changed_settings(earlier, with_time_range(earlier, None)) == ["shared_buffers"]
+
+
+def test_page_tables_that_only_the_planned_buffers_would_need_are_not_a_saving(site):
+    answer = next(each for each in answers(assessed(site.url, instance="db1:9187")) if each.subject == "Huge pages")
+    assert "of page tables for the planned buffers" in answer.gain + answer.note
+
+
+def test_a_follow_up_keeps_to_the_baselines_server_and_waits_for_samples(site):
+    baseline = assessed(site.url, instance="tuned:9187")
+    older = replace(baseline, created_at=datetime.fromtimestamp(site.event, UTC))
+    address = history.parse_address(site.url)[0]
+    same, other = (history.HistoryRequest(address, DAY, Selection(each)) for each in ({}, {"instance": "db1:9187"}))
+    with history.connected(address, Journal(), Task()) as prometheus:
+        assert history.read_periods(prometheus, same, baseline=older).latest[0].host_name == "tuned"
+        with pytest.raises(Failure, match="of another server"):
+            history.read_periods(prometheus, other, baseline=older)
+        with pytest.raises(Failure) as too_soon:
+            history.read_periods(prometheus, same, baseline=baseline)
+    assert "Wait for a peak period" in too_soon.value.next_step
+
+
+def test_another_servers_history_beside_a_connection_gives_no_report(site, server, tmp_path):
+    options = "--prometheus", site.url, "--instance", "instance=tuned:9187", "--report", tmp_path / "report.pdf"
+    result = pgcaliper("assess", server.conninfo(), *options, status=1)
+    assert "The history is of another server" in result.stderr
+    assert not result.stdout
+    assert not list(tmp_path.glob("*.pdf"))
 
 
 def test_a_follow_up_reads_only_what_came_after_the_change(site):

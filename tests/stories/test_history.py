@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from pgcaliper.model.units import GB
 from pgcaliper.system import KEYRING
+from pgcaliper.workflows import assessing
 from tests.support.prometheus import guarding, scripted
 from tests.support.sar import sar_day
 
@@ -43,11 +44,16 @@ def test_from_home_to_a_server_its_whole_period_and_its_trends(user, site, monke
     assert user.find(QLineEdit, "Prometheus URL").text() == url
 
 
-def test_beside_a_connection_with_the_change_that_it_holds(user, site, server):
+def test_beside_a_connection_with_the_change_that_it_holds(user, site, server, monkeypatch):
     user.fill_in_connection(server.conninfo())
     user.type("Prometheus URL", site.url)
     user.press_primary("Connect")
     user.choose("PostgreSQL server", "instance=tuned")
+    user.press_primary("Read the history")
+    user.sees("The history is of another server than the one inspected")
+    assert not user.assessment.history
+    # The written samples are of no real server, so the rest needs the refusal out of the way.
+    monkeypatch.setattr(assessing, "require_own_history", lambda assessment: assessment)
     user.press_primary("Read the history")
     user.sees("Check that both are of the same server.")
     assert user.session.live_server
@@ -70,6 +76,17 @@ def test_a_change_in_the_history_is_offered_for_comparison(user, site):
     user.press("Compare before and after")
     user.until(lambda: user.screen.title == "Compare" and user.assessment.since_baseline)
     assert user.session.baseline.facts.setting_size("shared_buffers") == GB
+
+
+def test_sessions_are_drawn_without_wait_events(user, site):
+    user.press("History")
+    user.enter("Prometheus URL", site.url)
+    user.choose("PostgreSQL server", "pod=orders-2")
+    user.press_primary("Read the history")
+    user.sees("Observed over")
+    user.until(lambda: 0 in user.screen.timeline.strips)
+    curves = user.screen.timeline.strips[0]._curves
+    user.until(lambda: any(each.yData is not None and each.yData.any() for each in curves.values()))
 
 
 def test_the_text_of_sar_is_imported(user, tmp_path):

@@ -52,7 +52,7 @@ def detail_lines(assessment: Assessment) -> Iterator[str]:
     elif assessment.snapshot:
         yield indented(assessment.snapshot.host_note, 0)
     if time_range := assessment.time_range:
-        which = "the chosen time range" if time_range.chosen else "the peak period"
+        which = time_range.name
         yield indented(f"The advice is based on {which}, {span_of_time(time_range.start, time_range.end)}.", 0)
     yield from (indented(note, 0) for note in (assessment.observation.notes if assessment.observation else ()))
     if assessment.since_baseline:

@@ -25,6 +25,7 @@ from pgcaliper.workflows.evidence import history_cautions
 from pgcaliper.workflows.files import read_description, write_report
 from pgcaliper.workflows.outputs import OutputNotes, deliver, require_destination, same_file
 from pgcaliper.workflows.progress_file import ProgressFile
+from pgcaliper.workflows.same_server import OtherServersHistory
 
 if TYPE_CHECKING:
     from pgcaliper.collect.live_server import LiveServer
@@ -162,8 +163,8 @@ class Visit:
         self._progress = ProgressFile(outputs.assessment, self._terminal.say)
         try:
             yield
-        except Exception:
-            if self._arrived:
+        except Exception as error:
+            if self._arrived and not isinstance(error, OtherServersHistory):
                 try:
                     self._deliver(outputs)
                 except Failure as failure:

@@ -174,6 +174,8 @@ def _huge_pages(facts: Facts, advice: Advice, finding: Finding) -> Answer:
     if model and plan.huge_page_memory and not in_use:
         saved = model.connections * (model.per_backend_planned - model.per_backend_huge_pages)
         gain = f"Up to {human_size(saved)} less in page tables"
+        if saved > model.connections * model.per_backend_now:
+            gain = f"Avoids up to {human_size(saved)} of page tables for the planned buffers"
         if (freed := (model.measured or 0) - (advice.budgets.planned.page_tables if advice.budgets else 0)) > saved:
             gain = f"Frees about {human_size(freed)} of page tables"
         note = f"Reserves {human_size(plan.huge_page_memory)}, which cannot be swapped out."

@@ -194,6 +194,8 @@ def _guide() -> Details:
 
 def _colophon(assessment: Assessment) -> str:
     advice = assessment.advice
-    rules = f"; advice given on {day(advice.given_at)} under rules {advice.rules_version}" if advice else ""
+    rules = (
+        f"; advice given on {day(advice.given_at)} with version {advice.rules_version} of its rules" if advice else ""
+    )
     pseudonyms = " Hosts, addresses, databases and roles go by pseudonyms. Put the real names into a command to run it."
     return f"Assessed with pgcaliper {assessment.tool_version}{rules}.{pseudonyms if assessment.redacted else ''}"

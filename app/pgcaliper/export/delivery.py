@@ -10,7 +10,7 @@ from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import Bar, StackedBars
 from pgcaliper.model.difference import Delivered, Difference, FigureGroup, OwnFigure, Period
 from pgcaliper.model.findings import Severity
-from pgcaliper.model.units import counted, human_duration, listed, milliseconds, span_of_time
+from pgcaliper.model.units import HOUR, counted, human_duration, listed, milliseconds, span_of_time
 
 TITLE = "The workload before and after"
 CONTEXT_TITLE = "Other figures, for context"
@@ -75,7 +75,7 @@ def period_name(assessment: Assessment) -> str:
     """The part of the observation that the figures of the workload come from."""
     if not assessment.time_range:
         return "the whole period"
-    return "your time range" if assessment.time_range.chosen else "the peak period"
+    return assessment.time_range.name.replace("the chosen", "your").replace("period of your time", "of your")
 
 
 def periods_compared(difference: Difference) -> str:
@@ -87,9 +87,9 @@ def periods_compared(difference: Difference) -> str:
 
 
 def _period(period: Period) -> str:
-    return (
-        f"{_PERIODS[period.kind]}, {human_duration(period.end - period.start)} {span_of_time(period.start, period.end)}"
-    )
+    seconds = period.end - period.start
+    length = f"{round(seconds / HOUR, 1):g} hours" if 2 * HOUR <= seconds < 10 * HOUR else human_duration(seconds)
+    return f"{_PERIODS[period.kind]}, {length} {span_of_time(period.start, period.end)}"
 
 
 def is_shown(figure: Delivered) -> bool:
@@ -128,7 +128,7 @@ def _is_leading(figure: Delivered) -> bool:
 
 def _table(figures: Sequence[Delivered], difference: Difference) -> Table | None:
     columns = {
-        Column("Figure", 28, "name"): [_label(each) for each in figures],
+        Column("Figure", 28, "name"): [_label(each, difference) for each in figures],
         Column("Before", 12, "number"): [each.show(each.before) for each in figures],
         Column("After", 12, "number"): [each.show(each.after) for each in figures],
         Column("Change (95% interval)", 29, "number"): [change_with_interval(each) for each in figures],
@@ -143,9 +143,12 @@ def _forecast(figure: Delivered) -> str:
     return _amount(figure, figure.promised.value - figure.before) if figure.promised else ""
 
 
-def _label(figure: Delivered) -> str:
+def _label(figure: Delivered, difference: Difference) -> str:
     if figure.group != "wait" or figure.key == "pooler-wait":
         return figure.label
+    divided = any(each.label == WaitClass.CPU.label for each in difference.delivered)
+    if figure.label == WaitClass.OTHER.label and not divided:
+        return "Time on CPU or waiting"
     return _WAIT_ROWS.get(figure.label, f"Time in {figure.label.lower()}")
 
 
@@ -186,7 +189,8 @@ def _amount(figure: Delivered, amount: float) -> str:
     """As a percentage, unless the figure is a share already, or rose from next to nothing."""
     sign = "−" if amount < 0 else "+"
     if figure.unit == "share":
-        return f"{sign}{100 * abs(amount):.1f} points"
+        points = round(100 * abs(amount), 1)
+        return f"{sign if points else '+'}{points:.1f} points"
     highest = figure.before + figure.interval.high if figure.interval else figure.after
     if highest >= _LARGEST_RATIO * figure.before:
         return sign + figure.show(abs(amount))

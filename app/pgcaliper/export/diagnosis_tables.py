@@ -114,6 +114,7 @@ def timeline_table(facts: Facts) -> Table:
     events = timeline_events(facts)
     span = max(each.end for each in events) - events[0].start if events else 0
     pattern = "%a %H:%M" if span > DAY / 2 else "%H:%M" if span > 2 * HOUR else "%H:%M:%S"
+    pattern = "%d %b %H:%M" if span > 2 * DAY else pattern
 
     def when(event: Event) -> str:
         start, end = (datetime.fromtimestamp(time, UTC) for time in (event.start, event.end))
@@ -159,6 +160,9 @@ def event_text(event: Event) -> str:
         "spills": f"{human_size(event.size)} written to temporary files",
         "checkpoints": f"{counted(count, 'checkpoint')} forced or requested",
         "restart": "PostgreSQL restarted",
+        "gap": "The samples stop: a restart, or an outage of the server or its monitoring",
+        "reset": "The statistics were reset, or another server answered",
+        "failover": "Failover",
     }[event.kind]
 
 

@@ -65,7 +65,7 @@ def change_with_interval(comparison: Comparison) -> str:
 
 def signed(ratio: float) -> str:
     digits = 1 if abs(ratio - 1) < 0.1 else 0
-    return f"{ratio - 1:+,.{digits}%}".replace("-", "−")
+    return f"{ratio - 1:+z,.{digits}%}".replace("-", "−")
 
 
 def _counts(configurations: Sequence[LabConfiguration]) -> Table | None:

@@ -139,8 +139,10 @@ def _headline(assessment: Assessment, standing: Sequence[Finding]) -> tuple[Seve
     if not assessment.advice:
         return Severity.UNKNOWN, "This server has not been assessed yet"
     unexplained = assessment.profile and verdict in unknown
-    if blind or unexplained or (unknown and not assessment.advice.budgets):
+    if blind or (unknown and not assessment.advice.budgets):
         return Severity.UNKNOWN, "Too little could be seen for a verdict"
+    if unexplained:
+        return Severity.UNKNOWN, "No fault was found, but a bottleneck cannot be ruled out"
     if overrides := sum(map(assessment.overridden, standing)):
         return Severity.INFO, f"The checks found no fault, but the consultant overrides {counted(overrides, 'result')}"
     if any(finding.severity.needs_action for finding in assessment.findings):

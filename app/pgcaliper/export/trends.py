@@ -83,4 +83,4 @@ def trend_chart(trend: Trend) -> LineChart:
     if trend.clear:
         ends = (trend.level - trend.per_day * (days[-1] - days[0]), trend.level)
         lines.append(Line("Trend", (days[0], days[-1]), tuple(value * factor for value in ends)))
-    return LineChart(_TITLES[trend.subject], f"day, from {_date(trend.times[0])}", unit, tuple(lines))
+    return LineChart(_TITLES[trend.subject], f"day, from {_date(trend.times[0] - DAY / 2)}", unit, tuple(lines))

@@ -68,8 +68,14 @@ class Page(QFrame):
         self._screens[name] = screen = kind(self._workspace)
         screen.hide()
         screen.actions_changed.connect(self.screen_changed)
+        screen.actions_changed.connect(self._show_contact)
         self._box.addWidget(screen, 1)
         return screen
+
+    def _show_contact(self) -> None:
+        text, tone = self.current.current_contact()
+        self._contact.setText(text)
+        set_tone(self._contact, tone)
 
     def _show(self, screen: Screen) -> None:
         if screen is not self.current:
@@ -78,8 +84,7 @@ class Page(QFrame):
         self._heading.setVisible(bool(screen.title))
         self._title.setText(screen.title)
         self._purpose.setText(screen.purpose)
-        self._contact.setText(screen.contact[0])
-        set_tone(self._contact, screen.contact[1])
+        self._show_contact()
         screen.show()
         if screen.focusProxy():
             screen.setFocus()

@@ -47,7 +47,7 @@ class WaitEvent(Struct, frozen=True):
 
 
 EventKind = Literal["peak", "connection-limit", "connection-peak", "blocking", "pool-queue", "batch", "spills",
-                    "checkpoints", "checkpoint-spike", "restart", "logged"]  # fmt: skip
+                    "checkpoints", "checkpoint-spike", "restart", "logged", "gap", "reset", "failover"]  # fmt: skip
 
 
 class Event(Struct, frozen=True, kw_only=True):

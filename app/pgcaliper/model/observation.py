@@ -99,3 +99,16 @@ class TimeRange(Struct, frozen=True):
     end: float
     chosen: bool = False
     """By the user. Otherwise it is the peak period, and peaks are taken from the whole period."""
+    within: tuple[float, float] | None = None
+    """The long part of a history that the user chose, where this is its peak period."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """As the user gave them."""
+        return self.within or (self.start, self.end)
+
+    @property
+    def name(self) -> str:
+        if self.within:
+            return "the peak period of the chosen time range"
+        return "the chosen time range" if self.chosen else "the peak period"

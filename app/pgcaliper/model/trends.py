@@ -10,6 +10,8 @@ from pgcaliper.model.units import DAY
 TrendSubject = Literal["traffic", "connections", "data", "cpu"]
 HORIZON = 365 * DAY
 """No date is given beyond this."""
+NEAR, IMMINENT = 30 * DAY, 7 * DAY
+"""A limit within these is a warning, and critical."""
 
 
 class Trend(Struct, frozen=True, kw_only=True):

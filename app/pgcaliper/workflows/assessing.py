@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pgcaliper import __version__
 from pgcaliper.advise.advisor import RULES_VERSION, advise, with_decisions
+from pgcaliper.advise.capacity.near_limit import with_near_limit
 from pgcaliper.advise.capacity.scenarios import evaluate
 from pgcaliper.advise.capacity.trend_limit import first_limit
 from pgcaliper.advise.server import Server
@@ -28,6 +29,7 @@ from pgcaliper.model.pages import PageHistory
 from pgcaliper.model.probes import ProbeResult, SkippedProbe
 from pgcaliper.model.series import Series
 from pgcaliper.model.snapshot import Snapshot
+from pgcaliper.workflows.same_server import require_own_history
 
 _KEY_FACTS = (
     *("host.memory.total", "host.cpu.count", "host.storage.class", "host.dedicated"),
@@ -87,7 +89,8 @@ def with_current_advice(assessment: Assessment) -> Assessment:
     # The headroom of a chosen time range is no multiple of the daily peaks.
     dated = assessment.trends and not (assessment.time_range and assessment.time_range.chosen)
     limit = first_limit(assessment.trends, server_of(assessment), advice.capacity) if dated else None
-    return with_current_scenarios(replace(assessment, trend_limit=limit))
+    advice = with_near_limit(advice, limit, max((each.times[-1] for each in assessment.trends), default=0))
+    return with_current_scenarios(replace(assessment, advice=advice, trend_limit=limit))
 
 
 def with_current_scenarios(assessment: Assessment) -> Assessment:
@@ -106,12 +109,14 @@ def read_again(assessment: Assessment) -> Assessment:
 
 
 def with_snapshot(assessment: Assessment, snapshot: Snapshot) -> Assessment:
-    return read_again(_identified(replace(assessment, snapshot=snapshot)))
+    inspected = read_again(_identified(replace(assessment, snapshot=snapshot)))
+    return inspected if assessment.snapshot else require_own_history(inspected)
 
 
 def with_history(assessment: Assessment, history: MonitoringHistory, observation: Observation) -> Assessment:
     """Its samples take the place of any that the assessment has."""
-    return read_again(_identified(replace(assessment, history=history, observation=observation, time_range=None)))
+    assessment = replace(assessment, history=history, observation=observation, time_range=None)
+    return require_own_history(read_again(_identified(assessment)))
 
 
 def _identified(assessment: Assessment) -> Assessment:

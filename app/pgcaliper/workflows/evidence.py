@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.history import SAR
 from pgcaliper.model.units import human_size, listed
+from pgcaliper.workflows.same_server import differing_settings
 
 FEWEST_SECONDS = 60
 WIDEST_INTERVAL = 0.2
 """Of the bottleneck's share of database time."""
-_COMPARED_SETTINGS = ("server_version_num", "shared_buffers", "max_connections", "port")
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,7 @@ def history_cautions(assessment: Assessment) -> tuple[str, ...]:
     """What the operator should know about the history, such as that it may be another server's."""
     if not (history := assessment.history):
         return ()
-    past, now = history.facts, assessment.collected
-    differing = [name for name in _COMPARED_SETTINGS if past.setting(name) not in (None, now.setting(name))]
-    if not differing:
+    if not (differing := differing_settings(history.facts, assessment.collected)):
         return history.cautions
     doubt = f"The history and the server differ in {listed(differing)}. Check that both are of the same server."
     return (*history.cautions, doubt)

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,11 +14,12 @@ from msgspec.structs import replace
 from pgcaliper.access.askpass import Prompter
 from pgcaliper.access.journal import Journal
 from pgcaliper.access.prometheus import Prometheus, open_prometheus
-from pgcaliper.collect.history.choosing import Catalogue, choose, read_catalogue
+from pgcaliper.collect.history.choosing import Catalogue, Chosen, choose, label_text, read_catalogue
+from pgcaliper.collect.history.discovery import Exporter
 from pgcaliper.collect.history.prometheus import read_history
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
-from pgcaliper.model.history import PrometheusAddress, Selection
+from pgcaliper.model.history import Labels, MonitoringHistory, PrometheusAddress, Selection
 from pgcaliper.model.task import Task
 from pgcaliper.model.units import DAY, seconds_in
 from pgcaliper.store.connections import stored_prometheus_secret
@@ -99,11 +100,38 @@ def read_periods(
     catalogue: Catalogue | None = None,
     baseline: Assessment | None = None,
 ) -> Periods:
-    chosen = choose(catalogue or catalogue_of(prometheus, request.seconds), request.selection)
+    catalogue = catalogue or catalogue_of(prometheus, request.seconds)
+    earlier = baseline.history if baseline and baseline.history and baseline.history.address else None
+    chosen = _followed_up(catalogue, request.selection, earlier) if earlier else choose(catalogue, request.selection)
     now = time.time()
     return periods_of(
         partial(read_history, prometheus, chosen), now - request.seconds, now, request.changed_at, baseline
     )
+
+
+def _followed_up(catalogue: Catalogue, given: Selection, earlier: MonitoringHistory) -> Chosen:
+    """The baseline's exporters, unless others are given. Its server may have new labels, but not another name."""
+    own = earlier.selection
+
+    def remembered(wanted: Labels | None, before: Labels | None, present: Sequence[Exporter]) -> Labels | None:
+        return before if wanted == {} and any(each.labels == before for each in present) else wanted
+
+    server = remembered(given.server, own.server, catalogue.servers) or {}
+    host, pooler = (
+        remembered(given.host, own.host, catalogue.hosts),
+        remembered(given.pooler, own.pooler, catalogue.poolers),
+    )
+    chosen = choose(catalogue, Selection(server, host, pooler))
+    relabelled = chosen.server.name == earlier.host_name and all(
+        each.labels != own.server for each in catalogue.servers
+    )
+    if chosen.server.labels != own.server and not relabelled:
+        raise Failure(
+            f"The earlier assessment is of another server: {label_text(own.server)}, "
+            f"and not {label_text(chosen.server.labels)}.",
+            "Choose that server, or assess this one without a baseline.",
+        )
+    return chosen
 
 
 def with_journal(assessment: Assessment, journal: Journal) -> Assessment:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from pgcaliper.collect.history.prometheus import TooFewSamples
 from pgcaliper.collect.history.settings import TRACKED
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
@@ -54,7 +55,12 @@ def periods_of(read: Reader, start: float, end: float, changed_at: str, baseline
         return Periods(read(start, end))
     # What came before the baseline, or before the change that followed it, is no part of the result.
     chosen = baseline.time_range if baseline.time_range and baseline.time_range.chosen else None
-    since = read(max(start, chosen.end if chosen else baseline.created_at.timestamp()), end)
+    start = max(start, chosen.bounds[1] if chosen else baseline.created_at.timestamp())
+    try:
+        since = read(start, end)
+    except TooFewSamples as failure:
+        step = "A follow-up uses only the history since the earlier assessment. Wait for a peak period to pass."
+        raise Failure(failure.cause, step) from None
     if not since[0].changes:
         return Periods(since)
     return Periods(_after_restart(read(since[0].changes[-1].time, end), since[0].changes))

@@ -43,7 +43,8 @@ def cpu_limit(setup: Setup) -> ResourceLimit:
     low = min(ratio(supply, used + others), ratio(supply - others, used)) * SIBLING_SHARE
     high = ratio(supply - others / 2, used) * (1 / SIBLING_SHARE + LARGEST_WAKE_UP_COST * coldness)
     whose = f"PostgreSQL used {human_number(round(used, 2))} CPUs and other processes {human_number(round(others, 2))}"
-    basis = f"{whose if others else f'The load kept {human_number(round(used, 2))} CPUs busy'}, of {cpus:,}."
+    who = "The host's processes together" if own is None else "The load"
+    basis = f"{whose if others else f'{who} kept {human_number(round(used, 2))} CPUs busy'}, of {cpus:,}."
     if stolen >= 0.02:
         basis += f" CPU steal was {percent(stolen)}."
     return limit(_CPU, multiple, low, high, basis)

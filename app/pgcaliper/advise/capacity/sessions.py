@@ -174,7 +174,8 @@ def _utilisation(queue: float, variability: float) -> float:
 def memory_limit(setup: Setup) -> ResourceLimit:
     sizing, observed, config = setup.sizing, setup.observed, setup.configuration
     if not sizing.has_budget:
-        return ResourceLimit(resource=Resource.MEMORY, basis="Read its host, or enter its RAM.")
+        step = "Add PostgreSQL's settings." if sizing.server.memory else "Read its host, or enter its RAM."
+        return ResourceLimit(resource=Resource.MEMORY, basis=step)
     most, pooler = config.max_connections, setup.load.pooler
     if pooler:
         most = min(_pooled_backends(setup, pooler), most)

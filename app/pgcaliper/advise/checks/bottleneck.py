@@ -31,7 +31,7 @@ _finding = partial(Finding, code=CODE, meaning=EXPLANATION)
 def examine(sizing: Sizing) -> Finding:
     diagnosis, profile = rules.diagnose(sizing), sizing.facts.profile
     if diagnosis.bottleneck is Bottleneck.UNKNOWN:
-        return _unknown(profile)
+        return _unknown(profile, sizing.facts.cpus)
     severity = Severity.CRITICAL if diagnosis.stalled else Severity.WARNING
     if profile is None:
         return _blocked_at_the_inspection(sizing, severity)
@@ -65,7 +65,7 @@ def examine(sizing: Sizing) -> Finding:
     )
 
 
-def _unknown(profile: LoadProfile | None) -> Finding:
+def _unknown(profile: LoadProfile | None, cpus: int | None) -> Finding:
     title = "Where database time goes is unknown, as "
     if profile is None:
         return unknown_finding(CODE, title + "the workload was not observed", "", "Observe the server at a busy time.")
@@ -75,8 +75,14 @@ def _unknown(profile: LoadProfile | None) -> Finding:
         action = "Observe with a role that has pg_monitor, and with track_activities on."
         return unknown_finding(CODE, title + "the sessions' states were hidden", "", action)
     if profile.undivided_sessions >= rules.FEWEST_WAITING:
-        action = "Observe the server at a busy time, or upgrade to an exporter that has wait events."
-        return unknown_finding(CODE, title + "the history has no wait events", _shares(profile), action)
+        action = "Connect and observe during a peak period, or upgrade to an exporter that has wait events."
+        seen = f"The server had {_active_sessions(profile)} on average."
+        if cpus and (waiting := round(profile.active_sessions - cpus)) >= 1:
+            seen += (
+                f" With {counted(cpus, 'CPU')}, about {waiting:,} or more were waiting, for a CPU or something else."
+            )
+            title = f"At least {waiting:,} of {round(profile.active_sessions):,} active sessions had to wait, but "
+        return unknown_finding(CODE, title + "the history has no wait events", seen, action)
     return unknown_finding(CODE, title + "too few samples were taken", "", "Observe for 15 seconds or more.")
 
 

@@ -13,6 +13,7 @@ from pgcaliper.model.units import counted, human_number, percent
 
 CODE = CheckCode.CPU
 NOTABLE_STEAL = 0.1
+LITTLE_TO_SPARE = 0.7
 LIGHT_LOAD = 0.25
 """Sessions on a CPU, on average."""
 EXPLANATION = (
@@ -61,6 +62,10 @@ def examine(sizing: Sizing) -> Finding:
                 "Observe with access to the host, or enter the CPU utilisation that its monitoring shows.",
                 "workload.cpu_busy",
             )
+        if busy is not None and busy + steal >= LITTLE_TO_SPARE:
+            title = f"The CPUs have little to spare: {percent(busy + steal)} busy"
+            action = "Before the traffic grows, tune the statements that take most time, or add CPUs."
+            return with_caveats(judged(severity=Severity.INFO, title=title, action=action), observation_caveat(server))
         title = "The load is too light for the CPUs to matter" if busy is None else "The CPUs have spare capacity"
         return with_caveats(
             judged(severity=Severity.OK, title=title, action="Nothing to do."), observation_caveat(server)
@@ -109,6 +114,7 @@ CHECK = Check(
     (
         f"A warning from {SATURATED:.0%} busy in the time range advised on, including CPU steal. Without the host, or "
         "under a cgroup's quota, it compares the running sessions with the number of CPUs.",
+        f"From {LITTLE_TO_SPARE:.0%} busy it is information, and does not pass.",
         f"Without the host it never passes, unless fewer than {LIGHT_LOAD:g} sessions were running on average: other "
         "processes may be using the CPUs.",
     ),

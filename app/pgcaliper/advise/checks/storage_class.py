@@ -57,7 +57,7 @@ def examine(sizing: Sizing) -> Finding:
         how = "Run the storage probe on the server or over SSH, or enter the class of storage."
         if server.managed:
             how = "Look up the instance's type of volume in the provider's console, and enter SSD if it is flash."
-        elif _probes(sizing):
+        elif sizing.facts.known("probe.random_read_time") or sizing.facts.known("probe.commit_time"):
             how = "Ask the host's owner for the class of storage and enter it, as the probe could not determine it."
         finding = unknown_finding(
             CODE,

@@ -1,6 +1,8 @@
 """Connections against max_connections, and the timeout for sessions that are left idle in a transaction."""
 
 from pgcaliper.advise.server import Server
+from pgcaliper.model.trends import NEAR
+from pgcaliper.model.units import DAY
 
 NEAR_LIMIT = 0.85
 TIMEOUT = "idle_in_transaction_session_timeout"
@@ -19,6 +21,11 @@ def at_connection_limit(server: Server, share: float = 1) -> bool:
     """Whether this share of the usable connections is in use. One of them may be this assessment's own."""
     known = server.facts.known("server.connections.total") and not server.assumed("settings.max_connections")
     return known and server.connections >= (usable_connections(server) - 1) * share
+
+
+def connections_run_out_soon(server: Server) -> bool:
+    growth = server.facts.number("workload.connection_growth") or 0
+    return growth > 0 and server.connections + growth * NEAR / DAY >= usable_connections(server)
 
 
 def peak_is_clipped(server: Server) -> bool:

@@ -9,7 +9,7 @@ from pgcaliper.advise import lab
 from pgcaliper.advise.budget import Configuration, Ledger
 from pgcaliper.advise.gains.pooler import PoolerGain, pooler_gain
 from pgcaliper.advise.server import Server
-from pgcaliper.advise.sizing.connections import NEAR_LIMIT, usable_connections
+from pgcaliper.advise.sizing.connections import NEAR_LIMIT, connections_run_out_soon, usable_connections
 from pgcaliper.advise.sizing.existing_pools import (
     PoolDiagnosis,
     PoolState,
@@ -212,7 +212,9 @@ def _needs(ledger: Ledger, page_tables: int) -> tuple[PoolerNeed, ...]:
         and active_known
         and server.facts.cpus
         and sustained > ACTIVE_PER_CPU * server.facts.cpus,
-        PoolerNeed.CONNECTION_LIMIT: mostly_idle and limit_known and total >= NEAR_LIMIT * usable_connections(server),
+        PoolerNeed.CONNECTION_LIMIT: mostly_idle
+        and limit_known
+        and (total >= NEAR_LIMIT * usable_connections(server) or connections_run_out_soon(server)),
         PoolerNeed.PAGE_TABLES: mostly_idle and server.memory and page_tables > _page_table_limit(ledger),
         PoolerNeed.MEMORY: mostly_idle and server.memory and ledger.surely_overruns(replace(lean, pool_pages=0)),
     }

@@ -35,12 +35,16 @@ from pgcaliper.model.facts import Fact, Facts, inferred
 from pgcaliper.model.history import PROMETHEUS, MonitoringHistory, SettingChange
 from pgcaliper.model.observation import Observation
 from pgcaliper.model.series import Series
-from pgcaliper.model.units import listed, span_of_time
+from pgcaliper.model.units import DAY, listed, span_of_time
 
 FEWEST_SCRAPES = 4
 MOST_ACTIVITY_INTERVALS = 336
 """Two weeks by the hour."""
 MOST_CHANGES = 50
+
+
+class TooFewSamples(Failure):
+    pass
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def read_history(
     prometheus: Prometheus, chosen: Chosen, start: float, end: float
 ) -> tuple[MonitoringHistory, Observation]:
     scrapes = scrape_times(prometheus, chosen.server, start, end)
-    too_few = Failure(
+    too_few = TooFewSamples(
         f"Prometheus has too few samples of {chosen.server.name or 'this server'} {span_of_time(start, end)}.",
         "Read a longer period, or check that its exporter is being scraped.",
     )
@@ -187,9 +191,15 @@ def _host_facts(exporter: Exporter, readings: ExporterReadings) -> dict[str, Fac
 def _notes(server: _ServerHistory, gaps: Mapping[int, str]) -> tuple[str, ...]:
     notes = [coarseness(PROMETHEUS, server.grid.step)]
     if Series.WAIT_CPU not in server.series:
-        notes.append("The exporter gives no wait events, so most of database time cannot be divided.")
+        notes.append("The exporter gives no wait events, so it is unknown what active sessions were waiting for.")
     if any(reason in FAILOVERS for reason in gaps.values()):
         notes.append("There was a failover in this period. The load on its other side was carried by another server.")
     if names := list(dict.fromkeys(each.name for each in server.changes)):
-        notes.append(f"{listed(names)} changed in this period. The advice starts from the latest settings.")
+        last = server.changes[-1].time
+        notes.append(
+            f"{listed(names)} changed, last at {datetime.fromtimestamp(last, UTC):%Y-%m-%d %H:%M} UTC. "
+            "The advice rests on the period since then, unless an earlier time range is chosen."
+        )
+        if server.grid.last - last < DAY:
+            notes.append("That change is less than a day old, so the daily peak may be missing.")
     return tuple(notes)

@@ -10,6 +10,7 @@ from pgcaliper.export.document import Block, Charts, Table
 from pgcaliper.export.figures import sessions_chart
 from pgcaliper.export.finding_tables import CONNECTIONS, POOLS, finding_tables
 from pgcaliper.export.sections.findings import memory_chart, memory_fit
+from pgcaliper.export.trends import trend_chart
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.findings import CheckCode
 from pgcaliper.model.plan import Advice
@@ -23,6 +24,9 @@ def evidence(assessment: Assessment, cuts: int) -> Iterator[Block]:
     if not (advice := assessment.advice):
         return
     yield from load(assessment)
+    if (limit := assessment.trend_limit) and cuts < 4:
+        trend = next(each for each in assessment.trends if each.subject == limit.subject)
+        yield Charts((trend_chart(trend),), "The trend that reaches a limit first.")
     for title, table in list(_who(assessment).items())[: 0 if cuts > 3 else 1 if cuts or advice.outlook else 2]:
         yield replace(table, title=title, rows=table.rows[:_MOST_ROWS])
     # A forecast that supports leaving the cache alone is left to the appendix.

@@ -70,6 +70,9 @@ def _advised_on(time_range: TimeRange | None) -> str:
     if not time_range:
         return "The advice is based on all of it."
     when = span_of_time(time_range.start, time_range.end)
+    if time_range.within:
+        chosen = span_of_time(*time_range.within)
+        return f"The consultant chose the part {chosen}. The advice is based on its peak period, {when}."
     if time_range.chosen:
         return f"The advice is based on the part {when}, which the consultant chose."
     return f"The advice is based on its peak period, {when}, and on the peaks of the whole period."

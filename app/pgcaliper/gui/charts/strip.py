@@ -142,7 +142,8 @@ class Strip(ChartFrame):
     def _draw_stack(self, start: float, end: float) -> float:
         """Each layer is filled down to the axis, behind the layers below it. A gap is drawn as nothing."""
         layers = [self._history.track(name).between(start, end, _MOST_POINTS, mean=True) for name in self._curves]
-        times = layers[0][0]
+        # A history without wait events has only some of the layers.
+        times = max((own_times for own_times, _ in layers), key=len)
         total = np.zeros_like(times)
         for index, (curve, (own_times, values)) in enumerate(zip(self._curves.values(), layers, strict=True)):
             if shown := bool(np.nansum(values)):

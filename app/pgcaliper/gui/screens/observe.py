@@ -13,7 +13,7 @@ from pgcaliper.gui.charts.time_axis import clock, zone
 from pgcaliper.gui.charts.timeline import Timeline
 from pgcaliper.gui.screens.evidence_meter import EvidenceMeter
 from pgcaliper.gui.screens.live_forecast import LiveForecast
-from pgcaliper.gui.screens.screen import READS, Action, Screen
+from pgcaliper.gui.screens.screen import OFFLINE, READS, Action, Screen
 from pgcaliper.gui.screens.trend_view import TrendView
 from pgcaliper.gui.screens.workload_figures import workload_figures
 from pgcaliper.gui.widgets.controls import Choice, button, line_edit
@@ -22,7 +22,7 @@ from pgcaliper.gui.widgets.figure_tiles import FigureRow
 from pgcaliper.gui.widgets.layout import STRETCH, Scroller, Slot, column, field, panel, row
 from pgcaliper.gui.widgets.notices import banner, empty_state
 from pgcaliper.gui.widgets.printed_table import table_card
-from pgcaliper.gui.widgets.text import ElidedLabel, label, paragraph
+from pgcaliper.gui.widgets.text import ElidedLabel, Tone, label, paragraph
 from pgcaliper.gui.widgets.verdict import VerdictBanner
 from pgcaliper.gui.workspace import Workspace
 from pgcaliper.measure.observe import Observer
@@ -42,6 +42,7 @@ from pgcaliper.workflows.observing import checked_time_range
 _SPANS = {"": "Whole period", "60": "Last minute", "300": "Last 5 minutes", "3600": "Last hour"}
 _TABS = {"Overview": OVERVIEW_PANELS, "Pooler": POOLER_PANELS, "More charts": OTHER_PANELS}
 _FORECAST, _TABLES, _TRENDS = "Forecast", "Sessions and events", "Trends"
+_ALREADY_MARKED = ("restart", "gap", "reset", "failover")
 _COLUMNS = 3
 _STRIP_HEIGHT = 140
 
@@ -49,7 +50,6 @@ _STRIP_HEIGHT = 140
 class ObserveScreen(Screen):
     title = "Observe"
     purpose = "Samples the real workload. A few minutes at a peak period give the best advice."
-    contact = READS
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -128,6 +128,9 @@ class ObserveScreen(Screen):
         assessment = self.session.assessment
         return assessment is not None and assessment.observation is not assessment.own_observation
 
+    def current_contact(self) -> tuple[str, Tone]:
+        return OFFLINE if self._shows_history and not self._watching else READS
+
     def _offer_to_observe(self) -> None:
         detail = "The advice is based on one period, so the new samples take the place of the history."
         ask(self, "Observe the server now?", detail, {"Observe": self._start})
@@ -148,6 +151,7 @@ class ObserveScreen(Screen):
         if assessment and only_logs:
             cards = [table_card(title, table) for title, table in diagnosis_tables(assessment.facts).items()]
             self._logs.fill(column(*cards, STRETCH))
+        self._pause.setVisible(bool(self._watching) or not self._shows_history)
         self._mark.setEnabled(self._watching is not None)
         if assessment:
             self._present(assessment)
@@ -163,8 +167,7 @@ class ObserveScreen(Screen):
         cpus = assessment.facts.cpus
         self.timeline.limit = ReferenceLine(cpus, counted(cpus, "CPU")) if cpus else None
         events = timeline_events(assessment.facts)
-        # A restart has its marker already.
-        self._events = [Marker(each.start, event_text(each)) for each in events if each.kind != "restart"]
+        self._events = [Marker(each.start, event_text(each)) for each in events if each.kind not in _ALREADY_MARKED]
         self.timeline.markers = [*self._markers, *self._events]
         self._show_diagnosis(assessment)
         pooled = assessment.facts.pooler is not None or assessment.observed_pooler is not None
@@ -206,9 +209,7 @@ class ObserveScreen(Screen):
         state = f"{'Observing for' if self._watching else 'Observed over'} {human_duration(last - first)}."
         if time_range := self.session.assessment.time_range if self.session.assessment else None:
             pattern = "%a %d %b %H:%M" if last - first > 43_200 else "%H:%M:%S"
-            state += (
-                f" The advice is based on {'your time range' if time_range.chosen else 'the peak period'}, shaded: "
-            )
+            state += f" The advice is based on {time_range.name.replace('the chosen', 'your')}, shaded: "
             state += f"{clock(time_range.start, pattern)} to {clock(time_range.end, pattern)} {zone(time_range.end)}."
         self._status.setText(state)
 

@@ -42,6 +42,9 @@ class Screen(QWidget):
     def refresh(self) -> None:
         """Bring what is shown up to date."""
 
+    def current_contact(self) -> tuple[str, Tone]:
+        return self.contact
+
     def footer_actions(self) -> list[Action]:
         """The last one is the primary button."""
         return []

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pgcaliper.interpret.diagnosis.attribution import Attribution
 from pgcaliper.interpret.diagnosis.shares import Floats
 from pgcaliper.interpret.diagnosis.writers import WriterAttribution
+from pgcaliper.interpret.history import gaps
 from pgcaliper.interpret.observation.window import Window
 from pgcaliper.model.checkpoints import CheckpointPattern
 from pgcaliper.model.diagnosis import Event, EventKind
@@ -27,6 +28,9 @@ SPILL_EVENT_RATE = MB
 SMALLEST_SPILL = 16 * MB
 LONGEST_PAUSE_IN_EVENT = 5 * MINUTE
 """Within one event. In a short observation it is a tenth of the period."""
+
+_GAP_KINDS: dict[str, EventKind] = {gaps.NO_SAMPLES: "gap", gaps.RESET: "reset"}
+_GAP_KINDS |= dict.fromkeys(gaps.FAILOVERS, "failover")
 
 Mask = NDArray[np.bool_]
 
@@ -59,6 +63,9 @@ def timeline(
     restarts = [marker.time for marker in observation.markers if marker.restart]
     events = [_attributed(event, observation) for event in events]
     events += [Event(kind="restart", start=time, end=time) for time in restarts[:MOST_OF_A_KIND]]
+    for kind in dict.fromkeys(_GAP_KINDS.values()):
+        times = [marker.time for marker in observation.markers if _GAP_KINDS.get(marker.text) == kind]
+        events += [Event(kind=kind, start=time, end=time) for time in times[-MOST_OF_A_KIND:]]
     return tuple(sorted(events, key=lambda event: event.start))
 
 

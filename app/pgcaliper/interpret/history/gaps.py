@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pgcaliper.interpret.history.readings import ExporterReadings, Floats
 from pgcaliper.model.series import Series
 
-NO_SAMPLES = "There are no samples: the server, its exporter or the monitoring was down."
+NO_SAMPLES = "There are no samples: the server was restarting or down, or its monitoring was."
 RESET = "The counters fell: the statistics were reset, or another server answered."
 JUMP = "The counters jumped, as they do when another server answers after a failover."
 RESTART = "The server restarted."

@@ -113,7 +113,7 @@ def _period(assessment: Assessment, observation: Observation) -> Period:
     """The time range that the advice rests on, without a warm-up at its start unless the user chose it."""
     time_range = assessment.time_range
     if time_range and time_range.chosen:
-        return Period(time_range.start, time_range.end, "chosen")
+        return Period(time_range.start, time_range.end, "peak" if time_range.within else "chosen")
     if time_range:
         period = Period(time_range.start, time_range.end, "peak")
     else:

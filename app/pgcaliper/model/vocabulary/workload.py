@@ -15,6 +15,7 @@ TERMS = (
     load("workload.counted_seconds", "Counters' age at inspection", Unit.SECONDS, Group.WORKLOAD,
          "Until the workload is observed, its figures are means over this time.", enterable=False),
     load("workload.other_load", "Other load in the period", Unit.TEXT, Group.WORKLOAD, enterable=False),
+    load("workload.connection_growth", "Daily growth of connections", Unit.NUMBER, Group.WORKLOAD, enterable=False),
     load("workload.idle", "Idle while observed", Unit.FLAG, Group.WORKLOAD, enterable=False),
     traffic("workload.transactions_per_second", "Transactions", Unit.PER_SECOND, Group.WORKLOAD),
     traffic("workload.typical_active", "Typical active sessions", Unit.NUMBER, Group.WORKLOAD),
