@@ -104,6 +104,16 @@ def test_on_saturated_cpus_the_waits_for_internal_locks_shrink_too():
     assert saturated.value < spare.value
 
 
+def test_a_pooler_does_not_shorten_the_waits_for_storage_on_saturated_cpus():
+    def latency(wait_class):
+        profile = {"shares": {WaitClass.CPU: Share(0.2, 0.1, 0.3), wait_class: Share(0.8, 0.7, 0.9)}}
+        seen = {"workload.cpu_busy": 1, "workload.database_time": 4, "workload.cpu_postgres": 0.06}
+        facts = observed(tps=700, logins=25, seen=seen, profile=profile, connections=800, max_connections=900)
+        return advised(facts).plan.pooler.effect.estimate(Quantity.LATENCY).value
+
+    assert latency(WaitClass.CONTENTION) < 0.85 < 0.9 < latency(WaitClass.READS)
+
+
 def test_freed_page_tables_save_reads_only_where_these_reach_the_disk():
     reading = {"shares": {WaitClass.CPU: Share(0.2, 0.1, 0.3), WaitClass.READS: Share(0.8, 0.7, 0.9)}}
     load = {"profile": reading, "connections": 200, "page_tables": "5GB", "data": "70GB"}

@@ -17,6 +17,8 @@ from pgcaliper.model.units import MB, human_size, parse_size, percent
 ANSWERED = (CheckCode.SHARED_BUFFERS, CheckCode.HUGE_PAGES, CheckCode.POOLING)
 _NOTE_LENGTH = 140
 _NO_GAIN = 0.995
+_BEST_HIT_RATIO = 0.999
+"""New pages and first reads always miss."""
 _ANSWERED_SETTINGS = ("shared_buffers", "huge_pages", "vm.nr_hugepages")
 
 
@@ -76,7 +78,7 @@ def forecast_reading(facts: Facts, outlook: Outlook, size: int) -> ForecastReadi
         time = "unchanged" if abs(1 - point.time) < 0.005 else f"{point.time - 1:+.0%}".replace("-", "−")
     difference = size - outlook.today
     memory = f"{'+' if difference > 0 else '−'}{human_size(abs(difference))}" if difference else "unchanged"
-    hits = "" if hit_ratio is None else f"{max(1 - (1 - hit_ratio) * point.reads, 0):.1%}"
+    hits = "" if hit_ratio is None else f"{min(max(1 - (1 - hit_ratio) * point.reads, 0), _BEST_HIT_RATIO):.1%}"
     return ForecastReading(human_size(size), hits, time, memory)
 
 

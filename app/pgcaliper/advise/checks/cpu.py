@@ -90,11 +90,12 @@ def examine(sizing: Sizing) -> Finding:
             meaning="Statements wait for a CPU behind other processes, so tuning the server gains little CPU time.",
             action=sentences(steal_advice, "Move the other processes off this host, or limit their CPU."),
         )
+    stolen = f", and {percent(steal)} taken by the hypervisor" if steal >= NOTABLE_STEAL / 5 else ""
     few_running = own is None and running is not None and cpus and running < cpus / 4
     return judged(
         severity=Severity.WARNING,
         title="The CPUs are saturated"
-        + (f": {percent(busy + steal)} busy" if busy and busy + steal >= SATURATED else ""),
+        + (f": {percent(busy)} busy{stolen}" if busy and busy + steal >= SATURATED else ""),
         action=sentences(
             steal_advice,
             "Active sessions use little of the CPU, so first check what else runs on the host." if few_running else "",

@@ -95,10 +95,11 @@ def pooler_gain(ledger: Ledger, pooler: NewPooler) -> PoolerGain | None:
         network: float,
         pooler_login: float,
     ) -> float:
-        # On saturated CPUs every wait is a queue for them, which grows and shrinks with the CPU time.
+        # On saturated CPUs every wait but that for storage is a queue for them, which shrinks with the CPU time.
+        storage = mean.database_seconds * mean.storage_share
         waits = mean.open_seconds - mean.database_seconds * mean.cpu_share
         # The time idle in a transaction already holds all of its round trips but one.
-        unchanged = trips * client if server.cpu_saturated else waits + client + network
+        unchanged = trips * client + storage if server.cpu_saturated else waits + client + network
         added = trips * hop + mean.logins * pooler_login
         factor = (unchanged + cpu_after(trips, login, fault, cold) + added) / (unchanged + cpu_before(login))
         # PgBouncer runs on one core. If today's traffic needs more than that, the clients queue for it.

@@ -26,7 +26,8 @@ class MeanTransaction:
     open_seconds: float
     """With the time spent idle in the transaction."""
     cpu_share: float
-    """Of database time."""
+    storage_share: float
+    """Both are of database time."""
     logins: float
     blocks: float
     shared_faults: float | None
@@ -53,6 +54,7 @@ def mean_transaction(ledger: Ledger) -> MeanTransaction | None:
         database_seconds=database_time / rate,
         open_seconds=(database_time + idle_in_transaction) / rate,
         cpu_share=profile.share(WaitClass.CPU),
+        storage_share=sum(map(profile.share, (WaitClass.READS, WaitClass.WRITES, WaitClass.COMMITS))),
         logins=logins / rate,
         blocks=blocks / rate,
         shared_faults=None if faults is None else faults / rate,
