@@ -182,3 +182,36 @@ def test_a_managed_service_has_its_providers_defaults_or_unknown_ones(platform, 
     assert assessment.facts.setting("max_wal_size") is None
     assert not {"shared_buffers", "max_wal_size"} & assessment.advice.plan.settings.keys()
     assert not finding(assessment.advice, "shared-buffers").severity.needs_action
+
+
+@pytest.mark.parametrize(
+    ("text", "version"),
+    [
+        ("Postgres 14 crashed again at night.", "14"),
+        ("Should we move to PostgreSQL 17?", None),
+        ("PG 13 was fine, PG 15 is slow.", None),
+    ],
+)
+def test_a_version_in_passing_is_read_unless_it_may_be_another(text, version):
+    assert pasted(f"{text}\n{RAM}").facts.text("server.version") == version
+
+
+def test_shared_buffers_has_no_default_where_settings_are_only_mentioned():
+    mentioned = pasted("PostgreSQL 16, 8 vCPU, 32 GB RAM, max_connections = 250")
+    assert not mentioned.facts.known("settings.shared_buffers")
+    assert "shared_buffers" not in mentioned.advice.plan.settings
+    assert pasted(f"max_connections = 250\nwork_mem = 8MB\n{RAM}").facts.setting("shared_buffers") == "128MB"
+
+
+def test_a_safeguard_whose_name_is_one_word_is_read_or_listed():
+    patroni = pasted("loop_wait: 10\nttl: 30\npostgresql:\n  parameters:\n    fsync: off\n    work_mem: 8MB\n")
+    assert patroni.facts.setting("fsync") == "off"
+    assert "Not read: autovacuum" in cautions(pasted(f"Last year we disabled autovacuum.\n{RAM}"))
+
+
+def test_a_container_that_was_killed_has_its_oversized_cache_cut():
+    manifest = (
+        "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\nspec:\n  postgresql:\n    parameters:\n"
+        "      shared_buffers: 6GB\n  resources:\n    limits: {memory: 8Gi}\n\nReason: OOMKilled\n"
+    )
+    assert pasted(manifest).advice.plan.settings["shared_buffers"] == "2GB"

@@ -204,7 +204,7 @@ class BufferSizer:
             return False
         if self.ledger.overrun_is_from_bloat_or_roles(self.configuration(current)):
             return False
-        killed = server.recent_kills and server.facts.logs.current(LogKind.OOM_KILL)
+        killed = server.recent_kills and server.facts.logs.current(LogKind.OOM_KILL, LogKind.OOM_REPORT)
         if killed and current > server.memory * LARGEST_SHARE_AFTER_A_KILL:
             return True
         # Working memory does not go below its defaults to keep buffers that are too large anyway.

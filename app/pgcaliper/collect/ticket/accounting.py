@@ -60,6 +60,10 @@ _INSTANCE_CLASS = re.compile(
     r"instance[ _-]?(?:class|type)|machine[ _-]?type|sku_name|\bdb-(?:custom|perf|n1)-|\bstandard_[a-z]\d"
     r"|\b[a-z]\d[a-z]{0,4}\.(?:micro|small|medium|\d{0,2}x?large|metal)\b"
 )
+# These two are also ordinary words in a ticket, so they count only beside a word for switching off.
+_SWITCHED_OFF = re.compile(
+    r"\b(fsync|autovacuum)\b.{0,24}\b(?:off|disabled|false)\b|\b(?:off|disabled?|without)\b.{0,24}\b(fsync|autovacuum)\b"
+)
 _WORD = re.compile(r"[a-z][a-z0-9_]{1,80}")
 _COMMENT = re.compile(r"\s*(?:\S{0,300}\.conf[:-])?(?:\d{1,5}[:\t-])?\s*[#;]")
 _TRAILING_COMMENT = re.compile(r"(?<=[\w'\"])\s{1,80}# .*")
@@ -157,6 +161,7 @@ def _keys_named(text: str) -> Iterator[str]:
     if _NEAR_A_LIMIT.search(text):
         yield from (key for key, pattern in _LIMITS.items() if pattern.search(text))
     yield from keys_mentioned(text)
+    yield from (f"settings.{match[1] or match[2]}" for match in _SWITCHED_OFF.finditer(text))
     exact = [
         word for word in (each.strip("_") for each in _WORD.findall(text)) if "_" in word and word in definitions()
     ]

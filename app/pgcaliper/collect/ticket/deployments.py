@@ -16,6 +16,8 @@ from pgcaliper.model.facts import Fact, Value, inferred, major_version
 from pgcaliper.model.snapshot import Question
 from pgcaliper.model.task import Task
 
+# Other keys of one word, such as `port`, are the chart's own.
+_SETTING_NAME = re.compile("[_.]|^(?:fsync|autovacuum|jit)$")
 _POSTGRES = re.compile(r"(?i)postgres(?!t)|postgis|timescale|pgvector|spilo|patroni|citus|paradedb|\bpg\d*\b|\bdb\b")
 _BESIDE_POSTGRES = re.compile(
     r"(?i)exporter|bouncer|pgadmin|pgpool|backup|backrest|operator|meta\b|mysql|mariadb|mongodb|redis"
@@ -215,7 +217,7 @@ def _parameters(server: _Server, root: TreeNode) -> Iterator[tuple[Given, TreeNo
             for name, value in mapping.children.items():
                 if at and name in form.only_in_first and root.find(f"{form.parameters[0]}/{name}"):
                     server.passed_over += value.lines()
-                elif not value.children and value.lines() and re.search("[_.]", setting := _in_snake_case(name)):
+                elif not value.children and value.lines() and _SETTING_NAME.search(setting := _in_snake_case(name)):
                     yield Given(value.lines()[0], setting, value.text), value
 
 

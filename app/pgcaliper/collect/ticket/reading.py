@@ -18,7 +18,7 @@ from pgcaliper.collect.ticket.deployments import recognise_deployments
 from pgcaliper.collect.ticket.gather import recognise_gather
 from pgcaliper.collect.ticket.memory import recognise_memory
 from pgcaliper.collect.ticket.pgbouncer import recognise_pgbouncer
-from pgcaliper.collect.ticket.sentences import HOST_TITLE
+from pgcaliper.collect.ticket.sentences import HOST_TITLE, version_in_passing
 from pgcaliper.collect.ticket.service import recognise_service
 from pgcaliper.collect.ticket.settings import recognise_settings
 from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of, without
@@ -36,6 +36,7 @@ Recogniser = Callable[[Sequence[SourceLine]], Iterable[Part]]
 
 _MOST_SETTLED = 10
 _ROUNDING = 0.15
+_NO_CONFIGURATION = Part("", (), unstated={"settings.shared_buffers": "The text has no configuration file."})
 NOTHING_READ = "no value that could be used"
 FORMATS = (
     "a log, postgresql.conf, SHOW ALL, pg_settings, pg_gather's output, a deployment's manifest, pgbouncer.ini, "
@@ -70,7 +71,8 @@ def read_texts(
         partial(recognise_service, earlier=parts),
         lambda rest: recognise_settings(rest, version, [each for part in parts for each in part.settings]),
     )
-    lines: Sequence[SourceLine] = [line for text in texts for line in lines_of(text)]
+    all_lines = [line for text in texts for line in lines_of(text)]
+    lines: Sequence[SourceLine] = all_lines
     understood: set[str] = set()
     for recognise in recognisers:
         task.check()
@@ -81,8 +83,14 @@ def read_texts(
         parts += found
     snapshot = _snapshot(parts)
     facts = interpret(snapshot)
+    if version is None and not facts.known("server.version") and (named := version_in_passing(all_lines)):
+        snapshot = _snapshot([*parts, named])
+        facts = interpret(snapshot)
     known = {*given, *filter(facts.known, facts.by_key)}
     account = account_for(lines, [*parts, *_overruled(parts, facts)], known)
+    in_prose = any(key.startswith("settings.") for key in (*known, *account.unresolved))
+    if in_prose and not facts.platform.managed and not any(part.lists_settings for part in parts):
+        account = account_for(lines, [*parts, *_overruled(parts, facts), _NO_CONFIGURATION], known)
     for text in texts:
         if text.name not in understood | account.sources:
             name = file_name(text.name)

@@ -9,7 +9,7 @@ from pgcaliper.collect.ticket.service import SERVICE_NAMES
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine
 from pgcaliper.collect.ticket.values import definitions, is_readable, question
 from pgcaliper.collect.ticket.written_units import unit_named_in
-from pgcaliper.model.facts import inferred
+from pgcaliper.model.facts import inferred, major_version
 from pgcaliper.model.snapshot import Question
 from pgcaliper.model.units import listed
 from pgcaliper.model.vocabulary import TERMS
@@ -51,6 +51,11 @@ _SENTENCE_END = re.compile(r"(?<=[\w)])[.!] +")
 _MEMORY_IN_USE = re.compile(r"(?i)\b(?:us(?:e|es|ing)|(?<!is )at|now|currently|set)\b")
 _MAPPING_KEY = re.compile(r"""(\s*)(?:- )?['"]?([\w.-]+)['"]?\s*[:=]\s*[{|]?\s*""")
 _OF_THE_SERVER = re.compile(r"(?i)param|postgres|pg|conf|setting|guc|flag|tun|primary|values|(?-i:^[A-Z])")
+_NAMES_POSTGRES = re.compile("(?i)postgres|pg")
+_ANOTHER_VERSION = re.compile(
+    r"(?i)\b(?:upgrad|migrat|mov(?:e|ing)|switch|plan|consider|docs?\b|documentation|manual|client|psql|since|until"
+    r"|staging|test|old|previous)|\b(?:to|from|in|than|if|not) (?:postgres|pg)|https?:"
+)
 _LONGEST = 2000
 
 
@@ -75,6 +80,22 @@ def recognise_sentences(lines: Sequence[SourceLine]) -> Iterator[Part]:
                 piece = replace(line, text=sentence)
                 for part in (not foreign and [*_statements(piece)]) or [*_hardware_list(piece)] or _doubts(piece):
                     yield replace(part, partly_read=[line])
+
+
+def version_in_passing(lines: Sequence[SourceLine]) -> Part | None:
+    """As in `Postgres 14 died again`, unless the text names another version too, or speaks of moving to one."""
+    named = [
+        (line, str(each.value))
+        for line in lines
+        if len(line.text) <= _LONGEST and _NAMES_POSTGRES.search(line.text)
+        for each in host_phrases(line.text)
+        if each.key == "server.version"
+    ]
+    if len({major_version(version) for _, version in named}) != 1:
+        return None
+    if any(_ANOTHER_VERSION.search(line.text) for line, _ in named):
+        return None
+    return Part(HOST_TITLE, (), facts={"server.version": inferred(named[0][1], "The text says so")})
 
 
 def _sentences(text: str) -> list[str]:

@@ -63,6 +63,8 @@ def recognise_settings(lines: Sequence[SourceLine], version: float | None, earli
     cautions = (*weighed.cautions, *_not_sent(conf, every), *(_unknown_names(unknown, version) if rows else ()))
     used = [*weighed.used, *conf.banners, *conf.not_sent, *removed, *(each.line for each in unknown if each.columns)]
     unread = _misspelt(unknown) | weighed.unread | no_unit
+    if any(each.origin != "sentence" and each.name in definitions() for each in every):
+        yield Part("", (), lists_settings=True)
     if used or unread:
         stand_ins = {"pg_settings": "the text sent"}
         yield Part("", used, {}, rows, stand_ins, cautions, questions=tuple(weighed.questions), unread=unread)

@@ -87,6 +87,8 @@ class Part:
     """By the key of each fact that the text leaves out and that has no default, a sentence on why."""
     read_from: Sequence[SourceLine] = ()
     """Lines that gave its facts, although they are left to later recognisers."""
+    lists_settings: bool = False
+    """Whether it had settings from a file, a command or a table, which leave out only those at their defaults."""
 
 
 def file_name(path: str) -> str:
