@@ -59,13 +59,23 @@ def guided_flow(user, conninfo):
 
 
 def demo(user, folder):
-    """From the demo's start to a saved PDF and a saved follow-up, with edits while the forecast is being fitted.
+    user.shortcut("Start the demo", menu="&Help")
+    user.until(lambda: user.session.live_server, 300)
+    return _to_a_follow_up(user, folder)
+
+
+def visit(user, folder, conninfo):
+    user.connect(conninfo)
+    return _to_a_follow_up(user, folder)
+
+
+def _to_a_follow_up(user, folder):
+    """From observing to a saved PDF and a saved follow-up, with edits while the forecast is being fitted.
 
     It waits on state rather than with `sees`, whose search of every label would count as the window's own work.
     """
-    user.shortcut("Start the demo", menu="&Help")
-    user.until(lambda: user.session.live_server, 300)
     heartbeat = Heartbeat(user)
+    user.go("Observe")
     while not (user.assessment.forecast and user.assessment.forecast.curve):
         user.session.update(lambda assessment: replace(assessment, notes=assessment.notes + "."))
         pause(3)
@@ -105,7 +115,7 @@ def day_of_samples(user, path):
 if __name__ == "__main__":
     prepare(QApplication([]))
     visitor = User()
-    measure = {"guided_flow": guided_flow, "demo": demo, "day_of_samples": day_of_samples}[sys.argv[1]]
+    measure = {each.__name__: each for each in (guided_flow, demo, visit, day_of_samples)}[sys.argv[1]]
     try:
         print(json.dumps(measure(visitor, *sys.argv[2:])))
     finally:

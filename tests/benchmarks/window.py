@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from pgcaliper.store.assessments import load_assessment, save_assessment
 from tests.benchmarks.documents import observed_demo
 from tests.benchmarks.figure import Figure, medians, seconds
-from tests.benchmarks.load import spinning_processes
+from tests.benchmarks.load import ROWS, shop, spinning_processes, under_load
+from tests.support.cache_loads import lookups
 from tests.support.postgres import running_server
 
 DAY = 86_400
@@ -62,9 +63,19 @@ def busy_machine():
         fit = subprocess.run(
             [sys.executable, "-c", FIT, Path(folder, "demo.pgcal")], stdout=subprocess.PIPE, check=True
         )
-        result = in_window("demo", folder)
+        beside_demo = in_window("demo", folder)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        shop(shared_buffers="32MB") as server,
+        under_load(server, lookups(f"random(1, {ROWS})", 30), clients=2, rate=50),
+        spinning_processes(os.cpu_count()),
+    ):
+        alone = in_window("visit", folder, server.conninfo())
     yield Figure("Every core busy: CPU time of the forecast's fit", float(fit.stdout), 2, " s")
-    yield Figure("Every core busy: longest stall of the window", result["stall"] * 1000, 250, " ms", result["where"])
+    for what, result in ("a lightly loaded server", alone), ("the demo's load as well", beside_demo):
+        yield Figure(
+            f"Every core busy, with {what}: longest stall", result["stall"] * 1000, 250, " ms", result["where"]
+        )
 
 
 def day_of_samples():

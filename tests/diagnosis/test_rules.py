@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
+from pgcaliper.export import delivery
 from pgcaliper.export.diagnosis_tables import TIMELINE, diagnosis_tables
 from pgcaliper.export.summary import summarise
 from pgcaliper.interpret.diagnosis import activity
@@ -14,6 +15,7 @@ from pgcaliper.interpret.diagnosis.blocking import blockers
 from pgcaliper.interpret.diagnosis.shares import time_shares
 from pgcaliper.interpret.diagnosis.wait_events import wait_class
 from pgcaliper.interpret.observation.window import Window
+from pgcaliper.measure.compare import compare
 from pgcaliper.model.facts import Facts, measured
 from pgcaliper.model.observation import RawSample, TimeRange
 from pgcaliper.model.units import GB, HOUR, MB
@@ -202,3 +204,18 @@ def test_a_hot_rows_holder_is_not_ended_for_the_time_that_it_spent_in_the_queue(
     assert "pid" not in in_turn.seen + in_turn.action
     for blocked in queue_behind([1], age=2), queue_behind([1, 2, 3, 4], age=40):
         assert blocked.action.startswith("End the transaction of pid")
+
+
+def test_a_follow_up_says_that_a_long_blocker_is_gone():
+    def visit(events, blocking):
+        samples = [raw(second, [("api", *each) for each in events.items()]) for second in range(30)]
+        return assessed([replace(each, rows=each.rows | blocking) for each in samples])
+
+    holder = {"pid": 1, "role": "app", "application": "batch", "state": "idle in transaction", "transaction_age": 90}
+    waiter = {"pid": 2, "role": "app", "event": "Lock:transactionid", "statement_age": 80, "blocked_by": [1]}
+    blocked = visit({"Lock:transactionid": 9}, {"blocking": json.dumps({"waiting": 9, "sessions": [holder, waiter]})})
+    cured = compare(blocked, visit({None: 1}, {}))
+    assert delivery.headline(cured).startswith("The blocking has ended: average latency fell")
+    assert "“batch” (role “app”) blocked 9 sessions" in delivery.explanation(cured)
+    assert compare(blocked, blocked).verdict.outcome == "no-clear-change"
+    assert compare(visit({"Lock:transactionid": 9}, {}), visit({None: 1}, {})).verdict.outcome == "cannot-be-attributed"

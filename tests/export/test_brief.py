@@ -101,7 +101,7 @@ def test_a_follow_up_leads_with_what_was_delivered(recorded):
     assert "Average latency" in first.partition("The server today")[0]
     assert "shared_buffers from 32MB to 144MB" in first
     unchanged = render_markdown(with_baseline(recorded["demo-before"], recorded["demo-before"]), BRIEF)
-    assert "No setting of PostgreSQL was changed. The plan was not applied." in unchanged
+    assert "No server-wide setting was changed. The plan was not applied." in unchanged
 
 
 def test_a_long_summary_is_cut_with_a_warning_and_continues_in_the_full_report():

@@ -2,10 +2,13 @@
 
 import math
 
+from msgspec.structs import replace
 from PySide6.QtWidgets import QApplication
 
-from pgcaliper.workflows.assessing import with_pin
+from pgcaliper.workflows.assessing import with_current_advice, with_pin
+from tests.support.recorded import recorded_assessment
 from tests.support.visit import idle_sessions
+from tests.support.window import pause
 
 
 def test_inspecting_again_is_not_overridden_by_an_older_quiet_observation(user, start_server):
@@ -58,3 +61,16 @@ def test_pg_buffercache_is_noticed_when_it_is_installed_during_the_observation(u
     user.until(lambda: user.assessment.observation.pages.samples)
     assert user.assessment.facts.flag("server.buffercache")
     user.until(lambda: "CREATE EXTENSION" not in user.text())
+
+
+def test_the_window_keeps_its_size_when_the_forecast_appears(user):
+    with_forecast = recorded_assessment("demo-before")
+    user.session.begin(with_current_advice(replace(with_forecast, forecast=None)))
+    user.go("Observe")
+    size = user.window.size()
+    user.tab("Forecast")
+    user.sees("No forecast for shared_buffers yet")
+    user.session.update(lambda _: with_forecast)
+    user.until(lambda: "No forecast for shared_buffers yet" not in user.text())
+    pause(0.1)
+    assert user.window.size() == size

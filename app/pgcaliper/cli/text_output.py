@@ -69,7 +69,7 @@ def detail_lines(assessment: Assessment) -> Iterator[str]:
         "Probes left out", (indented(f"{probe.title}: {probe.reason}", 2) for probe in assessment.skipped_probes)
     )
     if assessment.advice:
-        nothing = "No change is advised." if assessment.advice.budgets else "Too little is known to size anything."
+        nothing = "No setting is to change." if assessment.advice.budgets else "Too little is known to size anything."
         yield from section("Plan", list(_plan(assessment.advice.plan)) or [f"  {nothing}"])
         stages = enumerate(assessment.advice.plan.all_stages, 1)
         yield from section("In this order", (f"  {number}. {stage.title}" for number, stage in stages))

@@ -45,6 +45,8 @@ def headline(difference: Difference) -> str:
     name = latency.label.lower()
     if verdict.outcome == "no-clear-change":
         return f"No clear change in {name}: {change_with_interval(latency)}"
+    if verdict.outcome == "unblocked":
+        return f"The blocking has ended: {name} {latency.movement}"
     if verdict.outcome == "cannot-be-attributed":
         return f"Cannot be attributed: {name} {latency.movement}"
     return f"{latency.label} {latency.movement}: {change_with_interval(latency)}"
@@ -60,7 +62,7 @@ def what_changed(difference: Difference) -> str:
     made = [f"{each.label} from {each.before} to {each.after}" for each in difference.settings if not each.incidental]
     if len(made) > _MOST_CHANGES:
         made[_MOST_CHANGES - 1 :] = [counted(len(made) - _MOST_CHANGES + 1, "other setting")]
-    text = f"Changed since the baseline: {listed(made)}." if made else "No setting of PostgreSQL was changed."
+    text = f"Changed since the baseline: {listed(made)}." if made else "No server-wide setting was changed."
     unapplied = any(each.kept == "not applied" for each in difference.delivered)
     applied = made or any(each.attributed for each in difference.delivered)
     return f"{text} The plan was not applied{' in full' if applied else ''}." if unapplied else text
@@ -68,7 +70,7 @@ def what_changed(difference: Difference) -> str:
 
 def severity(difference: Difference) -> Severity:
     outcome = difference.verdict.outcome if difference.verdict else ""
-    return {"gain": Severity.OK, "harm": Severity.WARNING}.get(outcome, Severity.INFO)
+    return {"gain": Severity.OK, "unblocked": Severity.OK, "harm": Severity.WARNING}.get(outcome, Severity.INFO)
 
 
 def period_name(assessment: Assessment) -> str:

@@ -24,7 +24,7 @@ Kept = Literal["as forecast", "better than forecast", "short of the forecast", "
 FigureUnit = Literal["ms", "count", "bytes", "share", "seconds"]
 FigureGroup = Literal["lead", "wait", "count", "context"]
 """The figures that come first; a part of the latency; a count that a change acts on; or one that only informs."""
-Outcome = Literal["gain", "harm", "no-clear-change", "cannot-be-attributed", "too-early", "not-compared"]
+Outcome = Literal["gain", "harm", "unblocked", "no-clear-change", "cannot-be-attributed", "too-early", "not-compared"]
 
 
 class ChangeInterval(Struct, frozen=True):

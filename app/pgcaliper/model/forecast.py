@@ -60,7 +60,7 @@ def ceiling(read_time_share: float, eviction_time_share: float) -> str:
     reads = f"Reads are {percent(read_time_share)} of database time"
     if eviction_time_share < 0.005:
         return f"{reads}, so no size can save more."
-    return f"{reads}, and evictions about {percent(eviction_time_share)}, so no size is likely to save more."
+    return f"{reads}, and evictions about {percent(eviction_time_share)}, so no size can save much more than that."
 
 
 class Relation(Struct, frozen=True, kw_only=True):

@@ -65,9 +65,7 @@ def plan(subject: Assessment | Fleet, cuts: int) -> Iterator[Block]:
 
 def _outside_the_stages(assessment: Assessment) -> Iterator[Block]:
     if findings := outside_plan(assessment):
-        yield Paragraph(
-            "The stages below do not solve the following, whose actions are in the summary:", introduces=True
-        )
+        yield Paragraph("These problems need other action, which the summary gives:", introduces=True)
         yield Bullets(tuple(opening(each.title, TITLE_LENGTH) for each in findings[:_MOST_WARNINGS]))
         if rest := len(findings[_MOST_WARNINGS:]):
             yield Paragraph(f"The full report has {counted(rest, 'more finding')} of this kind.", quiet=True)

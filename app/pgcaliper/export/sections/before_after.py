@@ -6,7 +6,7 @@ from pgcaliper.export import delivery
 from pgcaliper.export.document import Block, Bullets, Charts, Column, Conclusion, Heading, Paragraph, Table
 from pgcaliper.export.figures import difference_chart
 from pgcaliper.export.lab_tables import change_with_interval
-from pgcaliper.export.prose import capitalised, day_and_time
+from pgcaliper.export.prose import capitalised, day_and_time, sentence
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.difference import ChangedFact, Difference
 
@@ -29,7 +29,7 @@ def findings_since(difference: Difference) -> str:
     return (
         f"Findings since {day_and_time(difference.before_at)}: {len(difference.resolved)} resolved, "
         f"{len(difference.unchanged)} still open and {len(difference.new)} new."
-    )
+    ) + "".join(f" Resolved: {sentence(each.title)}" for each in difference.resolved[:1])
 
 
 def before_and_after(assessment: Assessment) -> Iterator[Block]:

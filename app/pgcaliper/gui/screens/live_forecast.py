@@ -28,7 +28,6 @@ class LiveForecast(QFrame):
             row(self._copy, (self._copied, 1)),
             STRETCH,
         )
-        # Both at once would make the window grow.
         self._shown.hide()
         self.setLayout(column((self._shown, 1), (self._absent, 1)))
 
@@ -38,8 +37,10 @@ class LiveForecast(QFrame):
 
     def present(self, assessment: Assessment) -> None:
         forecast, outlook = assessment.forecast, assessment.advice.outlook if assessment.advice else None
-        self._shown.setVisible(outlook is not None)
-        self._absent.setVisible(outlook is None)
+        visible, hidden = (self._shown, self._absent) if outlook else (self._absent, self._shown)
+        # In this order, as both at once would make the window grow.
+        hidden.hide()
+        visible.show()
         if forecast and outlook:
             self._chart.present(assessment.facts, outlook)
             self._range.setText(_measured_range(forecast, outlook.points[-1].size))

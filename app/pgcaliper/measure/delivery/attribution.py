@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pgcaliper.advise.diagnosis import NEARLY_ALL, blocks_for_long
 from pgcaliper.measure.delivery.changes import AppliedChange
 from pgcaliper.measure.delivery.conditions import Conditions
 from pgcaliper.measure.delivery.figures import wait_key
 from pgcaliper.measure.delivery.intervals import FEWEST_SAMPLES
 from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.difference import Delivered, Verdict
-from pgcaliper.model.units import listed, milliseconds
+from pgcaliper.model.facts import Facts
+from pgcaliper.model.units import counted, listed, milliseconds
 
 EXPLAINS = 0.5
 """The share of the latency's change that the causes must be able to account for."""
@@ -81,6 +83,20 @@ def verdict_on(
     return Verdict("gain" if latency.direction < 0 else "harm", latency.key, shown)
 
 
+def verdict_on_blocking(latency: Delivered | None, before: Facts, after: Facts) -> Verdict | None:
+    """If the baseline's time went to waiting for one long blocker, and no session blocks for long any more."""
+    if not (latency and latency.direction < 0 and before.profile and after.profile):
+        return None
+    was, now = (next(filter(blocks_for_long, each.blockers), None) for each in (before.profile, after.profile))
+    if not was or now or before.profile.share(WaitClass.LOCKS) < NEARLY_ALL:
+        return None
+    reason = (
+        f"Before, {was.client.label} blocked {counted(was.blocked, 'session')}. That accounts for the change, "
+        "so the effect of any other change cannot be judged from these two periods."
+    )
+    return Verdict("unblocked", latency.key, (reason,))
+
+
 def _no_cause(changes: Sequence[AppliedChange], conditions: Conditions) -> str:
     if not changes:
         return "No setting or pool was changed."
@@ -137,7 +153,9 @@ def attributed_keys(verdict: Verdict, causes: Sequence[Cause], rows: Mapping[str
     if verdict.outcome != "cannot-be-attributed":
         for cause in causes:
             keys |= moving(cause.count.direction, *cause.waits, *_PART_OF_THE_COST.get(cause.count.key, ()))
-    if verdict.outcome in ("gain", "harm"):
+    if verdict.outcome == "unblocked":
+        keys |= moving(-1, wait_key(WaitClass.LOCKS))
+    if verdict.outcome in ("gain", "harm", "unblocked"):
         direction = rows[verdict.figure].direction
         keys |= moving(direction, verdict.figure, "time") | moving(-direction, "tps")
     return keys

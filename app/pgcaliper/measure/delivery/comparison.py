@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pgcaliper.measure.delivery import figures
-from pgcaliper.measure.delivery.attribution import attributed_keys, causes_of, verdict_on
+from pgcaliper.measure.delivery.attribution import attributed_keys, causes_of, verdict_on, verdict_on_blocking
 from pgcaliper.measure.delivery.changes import NEW_POOLER, applied_changes
 from pgcaliper.measure.delivery.conditions import Conditions, conditions_of
 from pgcaliper.measure.delivery.forecasts import with_forecasts
@@ -42,6 +42,9 @@ def compare_workloads(before: Assessment, after: Assessment, settings: Sequence[
     causes = causes_of(list(rows.values()), changes, conditions)
     if old and new:
         verdict, notes = verdict_on(latency, rows, changes, causes, conditions, other_machine), conditions.notes
+        if unblocked := verdict_on_blocking(latency, before.facts, after.facts):
+            # The load differs only because it was held up.
+            verdict, notes = unblocked, ()
     else:
         visits = ("before", before, old), ("afterwards", after, new)
         states = {

@@ -42,7 +42,7 @@ class OverviewTab(Tab):
         self._table.setAccessibleName("Other changes")
         self._table.clicked.connect(self._open_change)
         self._table.activated.connect(self._open_change)
-        self._no_changes = paragraph("No other setting needs to change.", "muted")
+        self._no_changes = paragraph("The plan changes no other setting.", "muted")
         changes = card(label("Other changes", "strong"), self._table, self._no_changes, STRETCH, gap="tight")
         findings = card(label("Other findings", "strong"), self._findings, STRETCH, gap="tight")
         self._others = QFrame()

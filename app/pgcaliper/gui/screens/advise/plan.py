@@ -71,7 +71,9 @@ class PlanTab(Tab):
         self._warnings.fill(column(*warnings))
         self._warnings.setVisible(bool(warnings))
         rows = self._rows(assessment)
-        heading = row(label("The plan" if rows or not advice.budgets else "No change is advised", "heading"), STRETCH)
+        heading = row(
+            label("The plan" if rows or not advice.budgets else "The plan changes no setting", "heading"), STRETCH
+        )
         self._changes.fill(
             card(heading, paragraph(f"Downtime: {summarise(assessment).downtime}", "muted"), *divided(rows))
         )

@@ -64,7 +64,7 @@ class RunbookTab(Tab):
                 empty_state(
                     "list-bullets",
                     "The plan has no steps",
-                    "The findings say whether that is because all is well, or because too little is known.",
+                    "Actions outside the plan, and anything that could not be checked, are under Findings.",
                 )
             )
             return
