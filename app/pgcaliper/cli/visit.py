@@ -58,8 +58,8 @@ class Probing:
     seconds: int | None = None
     thorough: bool = False
     script: Path | None = None
-    announced: bool = True
-    """Whether its commands are printed first. The demo's own server needs no such care."""
+    of_demo: bool = False
+    """The demo's own server needs no list of the commands first, and it is no failure if its probes end early."""
 
 
 class Visit:
@@ -278,9 +278,12 @@ class Visit:
             if not (entries := self._terminal.figures_for(consent, given=probing.consented)):
                 break
             self.assessment = assessing.with_entries(self.assessment, entries)
-        if consent.runnable and probing.announced:
+        if consent.runnable and not probing.of_demo:
             self._terminal.obtain(consent, given=probing.consented)
         outcome = run_probes(live_server, facts, plan, self._task)
         self.assessment = assessing.with_probes(self.assessment, outcome.results, outcome.skipped)
-        if outcome.stopped:
+        if outcome.stopped and probing.of_demo:
+            self._task.check()
+            self._terminal.say(outcome.stopped)
+        elif outcome.stopped:
             raise Failure(outcome.stopped)

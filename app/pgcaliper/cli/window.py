@@ -61,6 +61,6 @@ def demo(report: Path | None, observe: int, probe_seconds: int, brief: bool, out
         terminal.begin(starting)
         visit = Visit(demo_assessment(), terminal)
         with visit.delivering(outputs), running_demo(terminal.task, may_fetch=True) as (target, secrets):
-            visit.run(target, secrets, observe, Probing(consented=True, seconds=probe_seconds, announced=False))
+            visit.run(target, secrets, observe, Probing(consented=True, seconds=probe_seconds, of_demo=True))
     if report:
         click.echo(f"\nThe report is in {report.resolve()}")
