@@ -101,7 +101,7 @@ def test_a_stop_keeps_what_was_observed(wine, folder, start_server, key):
 
 def test_the_window_goes_from_connect_to_a_saved_pdf(wine, folder, server):
     wine.run(PYTHON, "-m", "tests.windows.window_story", server.conninfo(), cwd=folder, timeout=170)
-    assert "The real workload" in pdf_text(folder / "report.pdf")
+    assert "Observed for" in pdf_text(folder / "report.pdf")
 
 
 def test_a_killed_pgcaliper_takes_its_children_and_theirs_along(wine):
@@ -169,4 +169,4 @@ def test_the_launcher_outlives_ctrl_c_until_its_child_has_cleaned_up(wine):
 
 def test_a_described_server_prints_every_sign_to_a_pipe(wine, folder):
     (folder / "a.toml").write_text(UNTUNED)
-    assert "×" in wine.run(*PGCALIPER, "assess", "--describe", "a.toml", cwd=folder)[0]
+    assert "×" in wine.run(*PGCALIPER, "assess", "--describe", "a.toml", "--details", cwd=folder)[0]
