@@ -42,6 +42,7 @@ MOVING = (
     "host.memory.page_tables", "host.memory.committed", "host.huge_pages.total", "host.huge_pages.free",
     "host.huge_pages.pools", "host.storage.free", "host.storage.wal_free", "server.uptime", "server.data_size",
     "server.page_tables", "server.private_memory", "server.connections.median_age", "server.oldest_transaction",
+    "pooler.sign", "pooler.open_files",
 )  # fmt: skip
 
 
