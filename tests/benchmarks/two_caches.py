@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from pathlib import Path
 
 from pgcaliper.measure.observe import Observer
@@ -29,15 +30,16 @@ PAGES_PER_ROW = 1.03
 """With the index."""
 SHARES = (1 / 24, 1 / 4, 1 / 2, 0.8)
 """Of memory, as shared_buffers. The first two are observed."""
-SECONDS = 30
+SECONDS = (30, 130)
+"""Of observing at each of those. A larger cache is sampled less often."""
 COUNTED = 1000
 """Transactions."""
 
 
-def observed(server, client):
+def observed(server, client, seconds):
     with visit(server.conninfo()) as (live_server, facts), ThreadPoolExecutor(1) as thread:
         inspected = with_snapshot(new_assessment(environment="test"), live_server.inspect(Task()))
-        observing = thread.submit(Observer(live_server, facts).run, Task(), SECONDS)
+        observing = thread.submit(Observer(live_server, facts).run, Task(), seconds)
         while not observing.done():
             client.run(20)
     return with_observation(with_entries(inspected, {"host.dedicated": True}), observing.result())
@@ -58,10 +60,13 @@ def measure(folder, major, memory, sizes):
     rows, counts = round(DATA_SHARE * memory / BLOCK / PAGES_PER_ROW), []
     with loaded_server(major, rows, 0) as server:
         subprocess.run(["sync", "-f", server.cluster.data_directory], check=True)
-        for size in sizes:
+        for size, seconds in zip_longest(sizes, SECONDS):
+            # Twice, so that the kernel prefers these pages to what else it has cached.
+            for _ in range(2 if seconds else 0):
+                server.sql("SELECT pg_prewarm('accounts', 'read'), pg_prewarm('accounts_id_idx', 'read')")
             with warmed(server, [reads(f"{rows} * random()", rows=rows)], size) as client:
-                if size in sizes[:2]:
-                    save_assessment(observed(server, client), folder / f"{size // MB}.pgcal")
+                if seconds:
+                    save_assessment(observed(server, client, seconds), folder / f"{size // MB}.pgcal")
                 counts.append(counted(client))
                 print(human_size(size), counts[-1])
             (folder / "counts.json").write_text(json.dumps(counts))
@@ -71,7 +76,7 @@ def judge(assessment, today, counts):
     forecast, (misses, _, seconds) = assessment.forecast, counts[today]
     advised, found = final_buffers(assessment.facts, assessment.advice), finding(assessment.advice, "shared-buffers")
     print(f"From {human_size(today)}, {forecast.turnovers} turnovers: advised {human_size(advised)}. {found.title}")
-    for size, (_, from_disk, seconds_there) in counts.items():
+    for size, (_, from_disk, seconds_there) in counts.items() if forecast.curve else ():
         point = point_at(forecast, size)
         print(
             f"  {human_size(size)}: disk reads {point.disk_share * misses:.1f}, counted {from_disk:.1f}; time "

@@ -20,6 +20,8 @@ USUAL_DISK_READ_SECONDS = 300e-6
 DISK_COST_UNCERTAINTY = {True: 1.5, False: 4.0}
 """The factor by which a disk read's latency may be off, by whether it was measured."""
 READ_SHARE_UNCERTAINTY = 1.25
+OTHER_TIME_UNCERTAINTY = 2
+"""The time outside cache misses may be overstated by this factor, so no band promises to remove all database time."""
 EVICTION_COST = 0.25
 EVICTION_COST_RANGE = (0.0, 1.0)
 """The CPU time of a miss outside its read, such as the clock sweep and the buffer table, in reads from the OS cache.
@@ -166,7 +168,8 @@ def _time(
     """Database time with the misses `there`, relative to that with today's."""
     cached_cost = calibration.cached_read_seconds or USUAL_CACHED_READ_SECONDS
     disk_cost = max((calibration.disk_read_seconds or USUAL_DISK_READ_SECONDS) * disk_cost_factor, cached_cost)
-    read_share = min((calibration.read_time_share or 0) * share_factor, 1)
+    largest_share = 1 - max(1 - (calibration.miss_time_share or 0), 0) / OTHER_TIME_UNCERTAINTY
+    read_share = min((calibration.read_time_share or 0) * share_factor, largest_share)
 
     def read_cost(misses: float, from_disk: float) -> float:
         return (misses - from_disk) * cached_cost + from_disk * disk_cost
@@ -176,7 +179,7 @@ def _time(
     eviction_share = calibration.eviction_time_share * share_factor
     if eviction_share:
         eviction_share += (eviction_cost - EVICTION_COST) * read_share * cached_cost / observed
-    eviction_share = min(max(eviction_share, 0), 1 - read_share)
+    eviction_share = min(max(eviction_share, 0), largest_share - read_share)
 
     def time(misses: float, from_disk: float) -> float:
         in_reads = read_share * read_cost(misses, from_disk) / observed
