@@ -2,7 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pgcaliper.interpret.observation.database_time import divided_time
+from pgcaliper.interpret.observation.window import Window
 from pgcaliper.interpret.workload import observed_facts
+from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.facts import Facts, Origin, measured
 from pgcaliper.model.observation import Observation
 from pgcaliper.model.units import Unit
@@ -11,12 +14,15 @@ from pgcaliper.model.vocabulary import TERMS
 QUIET = dict.fromkeys(["commits", "rollbacks", "opened", "rows_read", "rows_written", "transaction_ids", "active"], 0)
 
 
-def facts_of(samples, **collected):
+def observation_of(samples):
     rows = [sample and {"seconds": 1, **QUIET, **sample} for sample in samples]
     series = {name: tuple(row.get(name) for row in rows) for name in set().union(*rows)}
-    observation = Observation(datetime.now(UTC), tuple(range(len(rows))), series)
+    return Observation(datetime.now(UTC), tuple(range(len(rows))), series)
+
+
+def facts_of(samples, **collected):
     known = Facts({key.replace("__", "."): measured(value, "inspection") for key, value in collected.items()})
-    found = observed_facts(observation, known)
+    found = observed_facts(observation_of(samples), known)
     assert found.keys() <= TERMS.keys()
     return Facts(found)
 
@@ -122,6 +128,15 @@ def test_database_time_and_its_share_in_reads_come_from_the_best_source(sample, 
         facts.number("workload.database_time") == facts.number("workload.transaction_time", Unit.MILLISECONDS) == time
     )
     assert facts.number("workload.read_time_share") == share
+
+
+@pytest.mark.parametrize(("active", "share"), [(1, 0.9), (100, 0)])
+def test_the_chart_and_the_fact_give_one_share_of_reads_where_samples_and_counters_differ(active, share):
+    sample = {"commits": 9, "database_time": active, "read_time": 0.9 * active, "active": active, "wait_read": 0}
+    samples = [sample | {"wait_cpu": active}] * 10
+
+    assert divided_time(Window(observation_of(samples)))[WaitClass.READS].value == share
+    assert facts_of(samples).number("workload.read_time_share") == share
 
 
 @pytest.mark.parametrize("interval", [0.5, 10, 20])

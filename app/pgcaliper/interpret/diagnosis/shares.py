@@ -75,14 +75,14 @@ def _batch_margin(part: Floats, whole: Floats, ratio: float) -> float:
     return float(_STUDENT_QUANTILES[count - 2] * residuals.std(ddof=1) * math.sqrt(count) / whole.sum())
 
 
-def with_exact_reads(shares: dict[WaitClass, Share], counted: float | None) -> dict[WaitClass, Share]:
-    """A counted share of reads replaces the sampled one that it agrees with, and the other classes share the rest."""
-    sampled = shares.get(WaitClass.READS)
-    if counted is None or sampled is None or sampled.value == 1 or not sampled.low <= counted <= sampled.high:
-        return shares
-    factor = (1 - counted) / (1 - sampled.value)
-    values = {each: round(share.value * factor, 4) for each, share in shares.items()} | {WaitClass.READS: counted}
+def with_exact_reads(shares: dict[WaitClass, Share], counted: float) -> dict[WaitClass, Share]:
+    """The counted share of reads replaces the sampled one, and the other classes share the rest."""
+    others = {each: share.value for each, share in shares.items() if each is not WaitClass.READS}
+    if not any(others.values()):
+        others[WaitClass.CPU] = 1
+    factor = (1 - counted) / sum(others.values())
+    values = {each: round(value * factor, 4) for each, value in others.items()} | {WaitClass.READS: counted}
     return {
-        each: Share(value, min(shares[each].low, value), max(shares[each].high, value))
-        for each, value in values.items()
+        each: Share(values[each], min(share.low, values[each]), max(share.high, values[each]))
+        for each, share in shares.items()
     }

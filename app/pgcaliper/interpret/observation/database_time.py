@@ -56,7 +56,12 @@ def _far_below_the_samples(window: Window, least: float = LEAST_COUNTED_SHARE) -
 
 
 def divided_time(window: Window) -> dict[WaitClass, Share]:
-    return with_exact_reads(time_shares(window), counted_read_share(window))
+    """Reads have their counted share, unless enough samples contradict it."""
+    shares, exact = time_shares(window), counted_read_share(window)
+    if exact is None or not (sampled := shares.get(WaitClass.READS)):
+        return shares
+    contradicted = sessions_sampled(window) >= FEWEST_SESSIONS_SAMPLED and not sampled.low <= exact <= sampled.high
+    return shares if contradicted else with_exact_reads(shares, exact)
 
 
 def _database_time(window: Window) -> Fact:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -40,6 +41,16 @@ USUAL_PAGE_SIZE = 4096
 class _State(Struct, frozen=True):
     server: ServerState
     host: HostState
+
+
+def _latency(values: Mapping[Series, float]) -> dict[Series, float]:
+    """Database time per transaction. The counter lacks statements that have not ended, so the sessions stand in."""
+    time, sampled = values.get(Series.DATABASE_TIME), values.get(Series.MEAN_ACTIVE)
+    unfinished = values.get(Series.LONG_STATEMENTS) or values.get(Series.WAIT_LOCK, 0) >= 1
+    if sampled is not None and (time is None or unfinished):
+        time = max(time or 0, sampled)
+    tps = values.get(Series.COMMITS, 0) + values.get(Series.ROLLBACKS, 0)
+    return from_unit(Unit.SECONDS, {Series.TRANSACTION_TIME: time / tps}) if time is not None and tps else {}
 
 
 class Fold:
@@ -108,6 +119,7 @@ class Fold:
             self._own_work[Series.DATABASE_TIME] += sum(each.own_seconds for each in snapshots(raw.polls))
             values = self._rates(before, now, counts) | levels
             values |= session_values(server, self._activity.add(raw, values[Series.SECONDS], server.sessions))
+            values |= _latency(values)
             if Series.POOLER_TRANSACTIONS in at_pooler and self._facts.flag("server.behind_pooler"):
                 own = raw.own_transactions / values[Series.SECONDS]
                 at_pooler[Series.POOLER_TRANSACTIONS] = max(at_pooler[Series.POOLER_TRANSACTIONS] - own, 0)
@@ -166,10 +178,6 @@ class Fold:
         hits, reads = counts.get(Series.BUFFER_HITS), counts.get(Series.BUFFER_READS)
         if hits is not None and reads is not None and hits + reads:
             rates |= from_unit(Unit.SHARE, {Series.HIT_RATIO: hits / (hits + reads)})
-        if Series.DATABASE_TIME in counts and (
-            ended := counts.get(Series.COMMITS, 0) + counts.get(Series.ROLLBACKS, 0)
-        ):
-            rates |= from_unit(Unit.SECONDS, {Series.TRANSACTION_TIME: counts[Series.DATABASE_TIME] / ended})
         return {Series.SECONDS: seconds} | rates | host_values(before.host, now.host, seconds, self._data_devices)
 
     def _levels(self, raw: RawSample) -> dict[Series, float]:
