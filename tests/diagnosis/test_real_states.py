@@ -7,11 +7,14 @@ import pytest
 
 from pgcaliper.cli.json_output import assessment_json
 from pgcaliper.cli.text_output import detail_lines
+from pgcaliper.export.check_subjects import subject_results
+from pgcaliper.export.lock_commands import lock_steps
 from pgcaliper.export.markdown import render_markdown
 from pgcaliper.export.redaction import redacted
 from pgcaliper.export.summary import summarise
 from pgcaliper.model.activity import Client
 from pgcaliper.model.report import ReportOptions
+from pgcaliper.model.series import Series
 from pgcaliper.model.task import Task
 from pgcaliper.store.assessments import load_assessment, save_assessment
 from pgcaliper.workflows.assessing import new_assessment, with_entries, with_snapshot
@@ -44,7 +47,9 @@ def test_sessions_behind_an_open_transaction_are_traced_to_it_and_freed_by_the_a
         (blocker,) = assessment.profile.blockers
         assert (blocker.client, blocker.state, blocker.blocked) == (BILLING, "idle in transaction", 9)
         assert blocker.pid == root.info.backend_pid
-        shop.sql("SELECT pg_terminate_backend(%s)", [blocker.pid])
+        listing, ending, _ = (step.code for step in lock_steps(assessment))
+        assert [row[:3] for row in shop.sql(listing)] == [(blocker.pid, "analyst", "billing")]
+        assert shop.sql(ending) == [(True,)]
         states.eventually(lambda: not shop.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"))
         cured = observed(shop)
 
@@ -55,6 +60,10 @@ def test_sessions_behind_an_open_transaction_are_traced_to_it_and_freed_by_the_a
     assert summary.bottleneck.action.startswith(f"End the transaction of pid {blocker.pid}")
     assert summarise(inspected).headline == "Bottleneck: row locks, with 9 sessions blocked"
     assert cured.advice.diagnosis.bottleneck == "none"
+    assert (len(lock_steps(inspected)), lock_steps(cured)) == (3, ())
+    assert ending in render_markdown(assessment, ReportOptions(brief=True))
+    assert render_markdown(assessment, ReportOptions()).count(ending) == 1
+    assert [each.subject.title for each in subject_results(inspected) if each.severity == "critical"] == ["Connections"]
 
     diagnosis = json.loads(json.dumps(assessment_json(assessment)["diagnosis"]))
     assert (diagnosis["bottleneck"], diagnosis["active_sessions"]) == ("locks", 9)
@@ -71,6 +80,34 @@ def test_sessions_behind_an_open_transaction_are_traced_to_it_and_freed_by_the_a
     for name in "billing", "storefront", "analyst", "clerk", diagnosis["queries"][0]["query_id"]:
         assert name not in shared
     assert copy.profile.blockers[0].client.label in finding(copy.advice, "bottleneck").seen
+
+
+def test_the_sql_for_a_blocker_spares_it_once_it_blocks_nobody_and_prevents_the_next_block(shop):
+    with states.open_transaction(shop, update := "UPDATE stock SET count = 1 WHERE id = 2") as root:
+        with states.running(shop, update, 2, until=states.waiting(shop)):
+            time.sleep(1)
+            _, ending, preventing = (step.code for step in lock_steps(observed(shop)))
+        assert shop.sql(ending) == []
+        assert root.execute("SELECT 1").fetchone() == (1,)
+
+    shop.sql(preventing)
+    with shop.connect(user="analyst") as session:
+        timeout = session.execute("SHOW idle_in_transaction_session_timeout").fetchone()
+    shop.sql("ALTER ROLE analyst RESET ALL")
+    assert timeout == ("1min",)
+
+
+def test_the_latency_of_each_sample_includes_the_time_of_blocked_sessions(shop):
+    def with_a_commit(observation):
+        shop.sql("SELECT count(*) FROM stock")
+        return len(observation.times) >= 4 and any(observation.series.get(Series.TRANSACTION_TIME, ()))
+
+    with states.blocked(shop, 5):
+        series = observed_until(shop, with_a_commit).observation.series
+
+    samples = zip(series[Series.TRANSACTION_TIME], series[Series.COMMITS], series[Series.ROLLBACKS], strict=True)
+    sessions = [latency / 1000 * (commits + rollbacks) for latency, commits, rollbacks in samples if latency]
+    assert min(sessions) >= 4.9
 
 
 def test_a_queued_alter_table_is_named_between_the_root_and_the_readers(shop):

@@ -3,7 +3,7 @@
 from pgcaliper.advise.server import Server
 from pgcaliper.advise.sizing.existing_pools import QUEUING_STATES, PoolState
 from pgcaliper.advise.sizing.result import Sizing
-from pgcaliper.model.activity import Blocker, WaitClass
+from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.diagnosis import Bottleneck, Diagnosis, LoadProfile
 from pgcaliper.model.findings import CheckCode
 
@@ -14,11 +14,6 @@ FEWEST_WAITING = 0.5
 FEWEST_RUNNING_UNSEEN = 1.5
 """Sessions on a CPU, where nothing tells how many CPUs there are or how busy."""
 NEARLY_ALL = 0.8
-LONG_BLOCK = 5
-"""Seconds."""
-HOLDERS_IN_TURN = 3
-LONGEST_TURN = 30
-"""Seconds. An older transaction is a blocker, however many sessions held the lock before it."""
 OFTEN_AT_LIMIT = 0.1
 FEWEST_SNAPSHOTS = 3
 
@@ -38,7 +33,7 @@ _QUEUE_IS_A_SYMPTOM = {PoolState.LOCK_WAITS, PoolState.CPU_SATURATED}
 def diagnose(sizing: Sizing) -> Diagnosis:
     server, profile = sizing.server, sizing.facts.profile
     if profile is None:
-        blocked = sum(blocker.blocked for blocker in long_blockers(server))
+        blocked = sum(blocker.blocked for blocker in server.facts.long_blockers)
         stalled = blocked >= max(2, NEARLY_ALL * server.active)
         return Diagnosis(bottleneck=Bottleneck.LOCKS if blocked else Bottleneck.UNKNOWN, stalled=stalled)
     causes = _causes(sizing, profile)
@@ -56,26 +51,12 @@ def diagnose(sizing: Sizing) -> Diagnosis:
     )
 
 
-def long_blockers(server: Server) -> tuple[Blocker, ...]:
-    """Those that the inspection found. A short wait at one moment says nothing."""
-    return tuple(blocker for blocker in server.facts.blockers if blocker.longest_wait >= LONG_BLOCK)
-
-
-def blocks_for_long(blocker: Blocker) -> bool:
-    """Otherwise sessions only take turns at one lock."""
-    # At a hot row, the holder's age includes its own wait in the queue, which grows with the queue.
-    if blocker.holders >= HOLDERS_IN_TURN and 0 < blocker.seconds < min(blocker.blocked + 1, LONGEST_TURN):
-        return False
-    # A session-level advisory lock and a prepared transaction have no age.
-    return blocker.longest_wait >= 1 and (blocker.seconds >= 1 or blocker.state in ("idle", "prepared transaction"))
-
-
 def held_up(server: Server) -> bool:
     """One session, or an absent standby, kept the load from running, so what was measured is not that load."""
     if not (profile := server.facts.profile):
         return False
     blocked = profile.share(WaitClass.LOCKS) >= NEARLY_ALL and profile.sessions(WaitClass.LOCKS) >= FEWEST_WAITING
-    if blocked and profile.blockers and blocks_for_long(profile.blockers[0]):
+    if blocked and profile.blockers and profile.blockers[0].blocks_for_long:
         return True
     return _stalled(server, Bottleneck.COMMITS, profile)
 

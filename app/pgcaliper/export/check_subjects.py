@@ -8,6 +8,7 @@ from pgcaliper.export.prose import shown
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import Bar, StackedBars
 from pgcaliper.model.cpu_flaws import FlawState, cpu_flaws
+from pgcaliper.model.diagnosis import Bottleneck
 from pgcaliper.model.facts import Facts
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.units import MB, counted, human_size
@@ -128,6 +129,13 @@ POSTGRESQL = CheckSubject(
     },
 )
 SUBJECTS = (CPU, MEMORY, HUGE_PAGES, STORAGE, CONNECTIONS, POSTGRESQL)
+_SUBJECT_OF_BOTTLENECK = {
+    Bottleneck.CPU: CPU,
+    **dict.fromkeys((Bottleneck.READS, Bottleneck.SPILLS), MEMORY),
+    **dict.fromkeys((Bottleneck.WRITES, Bottleneck.COMMITS), STORAGE),
+    **dict.fromkeys((Bottleneck.LOCKS, Bottleneck.CONTENTION, Bottleneck.POOLER, Bottleneck.CONNECTIONS), CONNECTIONS),
+    Bottleneck.OTHER: POSTGRESQL,
+}
 
 
 def subject_results(assessment: Assessment) -> tuple[SubjectResult, ...]:
@@ -137,7 +145,10 @@ def subject_results(assessment: Assessment) -> tuple[SubjectResult, ...]:
 def _result(subject: CheckSubject, assessment: Assessment) -> SubjectResult:
     facts = assessment.facts
     by_code = {each.code: each for each in assessment.findings if not assessment.dismissed(each)}
-    findings = [by_code[code] for code in subject.checks if code in by_code]
+    diagnosis, codes = assessment.advice.diagnosis if assessment.advice else None, subject.checks
+    if diagnosis and _SUBJECT_OF_BOTTLENECK.get(diagnosis.bottleneck) is subject:
+        codes = (CheckCode.BOTTLENECK, *codes)
+    findings = [by_code[code] for code in codes if code in by_code]
     findings.sort(key=lambda finding: _place(finding, subject))
     severity, verdict = Severity.UNKNOWN, "Not checked yet"
     if findings:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pgcaliper.export.lock_commands import lock_steps
 from pgcaliper.export.runbook.platform import PlatformSteps
 from pgcaliper.export.runbook.stages import require_sense, stage_steps, steps_for_platform
 from pgcaliper.model.assessment import Assessment
@@ -26,6 +27,8 @@ def belongs_to(change: Change, code: str) -> bool:
 
 def finding_commands(assessment: Assessment, code: str) -> list[Commands]:
     """One for each stage in which the finding changes something."""
+    if code == CheckCode.BOTTLENECK:
+        return [Commands(steps, "")] if (steps := lock_steps(assessment)) else []
     plan = assessment.advice.plan if assessment.advice else Plan()
     try:
         require_sense(plan)
@@ -35,8 +38,8 @@ def finding_commands(assessment: Assessment, code: str) -> list[Commands]:
     for number, stage in enumerate(plan.all_stages, 1):
         own = tuple(change for change in stage.changes if belongs_to(change, code))
         if own or (stage.name == "pooler" and code == CheckCode.POOLING):
-            steps = _steps(assessment, platform, plan, replace(stage, changes=own))
-            commands.append(Commands(tuple(steps), _caution(stage, number, own)))
+            steps = tuple(_steps(assessment, platform, plan, replace(stage, changes=own)))
+            commands.append(Commands(steps, _caution(stage, number, own)))
     return commands
 
 

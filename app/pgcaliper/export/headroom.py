@@ -28,7 +28,12 @@ def headroom(capacity: Capacity) -> str:
 
 
 def headroom_line(advice: Advice | None) -> str:
-    return f"Headroom: {headroom(advice.capacity)}" if advice and advice.capacity else ""
+    """With the range of the first limit."""
+    if not (capacity := advice.capacity if advice else None):
+        return ""
+    if (first := capacity.first) and not capacity.possibly_sooner:
+        return f"Headroom: {first.shown}, limited by {first.resource.noun}"
+    return f"Headroom: {headroom(capacity)}"
 
 
 def today_and_planned(today: Capacity, planned: Capacity | None) -> str:

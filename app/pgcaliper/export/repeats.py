@@ -33,7 +33,7 @@ class Printed:
     def __init__(self, blocks: Iterable[Block]) -> None:
         blocks = list(blocks)
         self._charts = [chart for block in blocks if isinstance(block, Charts) for chart in block.charts]
-        self._passages = {block for block in blocks if isinstance(block, Paragraph | Conclusion)}
+        self._passages = {block for block in blocks if isinstance(block, Paragraph | Conclusion | Steps)}
         self._rows = {(block.columns, row) for block in blocks if isinstance(block, Table) for row in block.rows}
         self._steps = {
             step for each in blocks if isinstance(each, CommandPair) for step in (each.apply, each.roll_back)
@@ -71,7 +71,7 @@ class Printed:
                 items = tuple(filter(None, map(self._detail, block.items)))
                 return Details(items) if items else None
             case Steps():
-                return replace(block, steps=tuple(map(self._step, block.steps)))
+                return None if block in self._passages else replace(block, steps=tuple(map(self._step, block.steps)))
         return block
 
     def _detail(self, detail: Detail) -> Detail | None:

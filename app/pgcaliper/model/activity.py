@@ -6,6 +6,12 @@ from msgspec import Struct
 
 from pgcaliper.model.series import Series
 
+HOLDERS_IN_TURN = 3
+LONGEST_TURN = 30
+"""Seconds. An older transaction is a blocker, however many sessions held the lock before it."""
+LONG_BLOCK = 5
+"""Seconds. A shorter wait at one moment says nothing."""
+
 
 class WaitClass(StrEnum):
     """The parts of database time. The values are stored and printed in the JSON, so they never change."""
@@ -99,6 +105,15 @@ class Blocker(Struct, frozen=True, kw_only=True):
     """Whose waiting request for a table lock, such as that of an ALTER TABLE, holds up the others."""
     holders: int = 1
     """Roughly how many sessions of this client were seen in this place. This record is of the worst one."""
+
+    @property
+    def blocks_for_long(self) -> bool:
+        """Otherwise sessions only take turns at one lock."""
+        # At a hot row, the holder's age includes its own wait in the queue, which grows with the queue.
+        if self.holders >= HOLDERS_IN_TURN and 0 < self.seconds < min(self.blocked + 1, LONGEST_TURN):
+            return False
+        # A session-level advisory lock and a prepared transaction have no age.
+        return self.longest_wait >= 1 and (self.seconds >= 1 or self.state in ("idle", "prepared transaction"))
 
 
 class ActivityInterval(Struct, frozen=True, omit_defaults=True):

@@ -117,6 +117,11 @@ class LoadProfile(Struct, frozen=True, kw_only=True):
         """The mean number that may have been running or waiting, where the source has no wait events."""
         return 0 if WaitClass.CPU in self.shares else self.sessions(WaitClass.OTHER)
 
+    @property
+    def long_blocker(self) -> Blocker | None:
+        """The worst of those that do more than take their turn at a lock."""
+        return next((each for each in self.blockers if each.blocks_for_long), None)
+
     def most_sessions_in(self, *classes: WaitClass) -> float:
         """The upper bound of that mean. What no snapshot saw may still have filled three of them."""
         upper = sum(self.shares[each].high for each in classes if self.share(each))

@@ -7,7 +7,7 @@ from enum import StrEnum
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pgcaliper.model.activity import Blocker
+from pgcaliper.model.activity import LONG_BLOCK, Blocker
 from pgcaliper.model.diagnosis import LoadProfile
 from pgcaliper.model.hazards import HazardSources
 from pgcaliper.model.logs import LogEvidence
@@ -107,6 +107,10 @@ class Facts(Struct, frozen=True):
         if term(key) is None:
             raise KeyError(f"{key!r} is not in the vocabulary of facts")
         return _NOT_COLLECTED
+
+    @property
+    def long_blockers(self) -> tuple[Blocker, ...]:
+        return tuple(blocker for blocker in self.blockers if blocker.longest_wait >= LONG_BLOCK)
 
     def known(self, key: str) -> bool:
         return self[key].value is not None

@@ -9,7 +9,7 @@ from pgcaliper.advise.checks import bottleneck_wording as words
 from pgcaliper.advise.checks import logged_load
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import capital, observation_caveat, sentences, unknown_finding, with_caveats
-from pgcaliper.model.activity import WaitClass
+from pgcaliper.model.activity import LONG_BLOCK, WaitClass
 from pgcaliper.model.charts import Bar, StackedBars
 from pgcaliper.model.diagnosis import Bottleneck, Diagnosis, LoadProfile
 from pgcaliper.model.effects import NOTABLE_CHANGE
@@ -87,7 +87,7 @@ def _unknown(profile: LoadProfile | None, cpus: int | None) -> Finding:
 
 
 def _blocked_at_the_inspection(sizing: Sizing, severity: Severity) -> Finding:
-    found = rules.long_blockers(sizing.server)
+    found = sizing.facts.long_blockers
     return _finding(
         severity=severity,
         title=f"Bottleneck: {words.lock_name(found[0].event)}, with {counted(found[0].blocked, 'session')} blocked",
@@ -121,7 +121,7 @@ def _cause(cause: Bottleneck, sizing: Sizing, profile: LoadProfile) -> str:
     """Who is behind it."""
     if cause is Bottleneck.LOCKS and profile.blockers:
         worst, *others = profile.blockers
-        return sentences(words.blocking(worst), *map(words.blocking, filter(rules.blocks_for_long, others[:2])))
+        return sentences(words.blocking(worst), *(words.blocking(each) for each in others[:2] if each.blocks_for_long))
     if cause is Bottleneck.CONNECTIONS:
         most, limit = profile.most_connections, sizing.server.connection_limit
         holder = f"{capital(most.client.label)} held {most.count:,} of them." if most else ""
@@ -207,9 +207,9 @@ CHECK = Check(
         f"Connections at their limit for {rules.OFTEN_AT_LIMIT:.0%} of the time, or a queue at the pooler, come first, "
         "unless blocked sessions cause them.",
         f"Critical when connections are refused, or {rules.NEARLY_ALL:.0%} of database time is blocked. Without an "
-        f"observation, a lock wait of {rules.LONG_BLOCK} seconds at the inspection is reported.",
+        f"observation, a lock wait of {LONG_BLOCK} seconds at the inspection is reported.",
         f"A warning also when the logs show a deadlock, {logged_load.MANY_LOCK_WAITS} waits for locks, or one of "
-        f"{rules.LONG_BLOCK} seconds.",
+        f"{LONG_BLOCK} seconds.",
     ),
     (sources.MANUAL_STATISTICS,),
     examine,

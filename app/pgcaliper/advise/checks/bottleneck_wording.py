@@ -4,7 +4,7 @@ from pgcaliper.advise.checks import checkpoints
 from pgcaliper.advise.checks.checkpoints_images import timing_suggestion
 from pgcaliper.advise.checks.pooling_plan import planned_pooler
 from pgcaliper.advise.checks.working_memory_roles import planned_step
-from pgcaliper.advise.diagnosis import FEWEST_WAITING, blocks_for_long, waits_for_standby
+from pgcaliper.advise.diagnosis import FEWEST_WAITING, waits_for_standby
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import capital, sentences, set_to
 from pgcaliper.model.activity import Blocker, WaitClass
@@ -45,7 +45,7 @@ def cause_name(cause: Bottleneck, profile: LoadProfile) -> str:
 
 
 def blocking(blocker: Blocker) -> str:
-    if not blocks_for_long(blocker):
+    if not blocker.blocks_for_long:
         return (
             f"Up to {counted(blocker.blocked, 'session')} queued behind short transactions of {blocker.client.label}, "
             "each holding the lock in turn."
@@ -65,9 +65,9 @@ def blocking(blocker: Blocker) -> str:
 
 
 def unblocking(blocker: Blocker | None) -> str:
-    if blocker is None or (not blocks_for_long(blocker) and lock_name(blocker.event) != "row locks"):
+    if blocker is None or (not blocker.blocks_for_long and lock_name(blocker.event) != "row locks"):
         return "Find the transactions that hold these locks, with pg_locks and log_lock_waits, and shorten them."
-    if not blocks_for_long(blocker):
+    if not blocker.blocks_for_long:
         return (
             "Many transactions update the same rows. Spread those updates over more rows, batch them, or make them "
             "the last statement before the commit."

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from pgcaliper.advise.diagnosis import LONG_BLOCK
 from pgcaliper.advise.evidence import FROM_THE_LOGS, logged
 from pgcaliper.advise.sizing import checkpoints as checkpoint_rule
 from pgcaliper.advise.sizing import working_memory as spill_rule
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
+from pgcaliper.model.activity import LONG_BLOCK
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.logs import LogKind
 from pgcaliper.model.units import MB, counted, human_duration, human_size

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from pgcaliper.export.document import Block, Charts, Column, Detail, Details, Heading, Paragraph, Table
+from pgcaliper.export.document import Block, Charts, Column, Detail, Details, Heading, Paragraph, Steps, Table
 from pgcaliper.export.figures import budget_chart, page_table_chart
 from pgcaliper.export.finding_tables import finding_tables
+from pgcaliper.export.lock_commands import LOCK_STEPS, lock_steps
 from pgcaliper.export.prose import capitalised, sentence
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import StackedBars
@@ -49,6 +50,8 @@ def findings(assessment: Assessment) -> Iterator[Block]:
         own = finding in assessment.own_findings
         yield Heading(finding.title, finding.severity, "The consultant's own finding" if own else finding.topic)
         yield finding_details(finding, assessment.decisions.get(finding.code), own=own)
+        if finding.code == CheckCode.BOTTLENECK and (unblocking := lock_steps(assessment)):
+            yield Steps(LOCK_STEPS, unblocking)
         if finding.chart:
             yield Charts((finding.chart,), finding.chart_caption)
         for title, table in finding_tables(assessment, finding.code).items():

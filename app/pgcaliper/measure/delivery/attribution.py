@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pgcaliper.advise.diagnosis import NEARLY_ALL, blocks_for_long
+from pgcaliper.advise.diagnosis import NEARLY_ALL
 from pgcaliper.measure.delivery.changes import AppliedChange
 from pgcaliper.measure.delivery.conditions import Conditions
 from pgcaliper.measure.delivery.figures import wait_key
@@ -87,7 +87,7 @@ def verdict_on_blocking(latency: Delivered | None, before: Facts, after: Facts) 
     """If the baseline's time went to waiting for one long blocker, and no session blocks for long any more."""
     if not (latency and latency.direction < 0 and before.profile and after.profile):
         return None
-    was, now = (next(filter(blocks_for_long, each.blockers), None) for each in (before.profile, after.profile))
+    was, now = before.profile.long_blocker, after.profile.long_blocker
     if not was or now or before.profile.share(WaitClass.LOCKS) < NEARLY_ALL:
         return None
     reason = (

@@ -29,7 +29,7 @@ TERMS = (
             "The mean over the period that the advice is based on.", enterable=False),
     traffic("workload.blocks_per_second", "Blocks accessed", Unit.PER_SECOND, Group.WORKLOAD, enterable=False),
     traffic("workload.page_faults_per_second", "PostgreSQL's minor page faults", Unit.PER_SECOND, Group.WORKLOAD,
-            "On ordinary pages, each backend faults when it first touches a part of shared_buffers.", enterable=False),
+            "On ordinary pages, each backend faults on its first use of a part of shared_buffers.", enterable=False),
     traffic("workload.rows_written_per_second", "Rows written", Unit.PER_SECOND, Group.WORKLOAD),
     traffic("workload.wal_per_second", "WAL written", Unit.BYTES_PER_SECOND, Group.WORKLOAD),
     traffic("workload.peak_wal_per_second", "WAL in the busiest checkpoint cycle", Unit.BYTES_PER_SECOND,
