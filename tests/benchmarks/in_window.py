@@ -64,6 +64,13 @@ def demo(user, folder):
     return _to_a_follow_up(user, folder)
 
 
+def first_verdict(user):
+    started = time.perf_counter()
+    user.press("Demo")
+    user.until(lambda: user.assessment and user.assessment.profile and user.assessment.advice.diagnosis.found, 300)
+    return {"seconds": time.perf_counter() - started, "verdict": user.assessment.findings[0].title}
+
+
 def visit(user, folder, conninfo):
     user.connect(conninfo)
     return _to_a_follow_up(user, folder)
@@ -115,7 +122,7 @@ def day_of_samples(user, path):
 if __name__ == "__main__":
     prepare(QApplication([]))
     visitor = User()
-    measure = {each.__name__: each for each in (guided_flow, demo, visit, day_of_samples)}[sys.argv[1]]
+    measure = {each.__name__: each for each in (guided_flow, demo, first_verdict, visit, day_of_samples)}[sys.argv[1]]
     try:
         print(json.dumps(measure(visitor, *sys.argv[2:])))
     finally:

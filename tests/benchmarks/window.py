@@ -55,6 +55,11 @@ def guided_flow():
     yield Figure("Connect to PDF with the quick probes", result["seconds"], 90, " s")
 
 
+def demo_verdict():
+    result = in_window("first_verdict")
+    yield Figure("From pressing Demo to its bottleneck", result["seconds"], 20, " s", result["verdict"])
+
+
 def busy_machine():
     assessment = observed_demo(30)
     assert assessment.forecast.state == "curve"
@@ -101,4 +106,4 @@ def day_of_samples():
     yield Figure("24 hours of samples: peak memory of the window", result["memory"] / 2**20, 400, " MB")
 
 
-BENCHMARKS = start_up, guided_flow, busy_machine, day_of_samples
+BENCHMARKS = start_up, guided_flow, demo_verdict, busy_machine, day_of_samples

@@ -43,6 +43,7 @@ def test_next_walks_through_the_subjects_and_asks_only_what_was_not_measured(use
     facts = described({f"host.vulnerabilities.{name}": line for name, line in flaws.items()}, connections=90)
     show(user, inspected(facts), tmp_path)
     user.go("Checks")
+    user.press("CPU flags and mitigations")
     user.sees("1 of 6")
     (badges,) = user.until(lambda: user.visible(Badges))
     assert badges.accessibleDescription() == "Spectre v2: open\nMeltdown: mitigated\nNot affected by 1 flaw"
@@ -71,6 +72,12 @@ def test_next_walks_through_the_subjects_and_asks_only_what_was_not_measured(use
     user.press(verdict.title)
     user.sees("ALTER SYSTEM SET random_page_cost")
     assert user.screen.title == "Advice"
+
+
+def test_checks_open_on_the_worst_subject(user, tmp_path):
+    show(user, inspected(described({"server.missing_standbys": 1})), tmp_path)
+    user.go("Checks")
+    user.sees("6 of 6")
 
 
 def test_the_three_answers_are_in_view_and_a_finding_opens_with_its_sql(user, untuned):

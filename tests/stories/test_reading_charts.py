@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QImage, QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLabel, QToolTip
+from PySide6.QtWidgets import QApplication, QComboBox, QLabel, QToolTip
 
 from pgcaliper.gui.charts.chart_card import ChartCard
 from pgcaliper.gui.charts.strip import Strip
@@ -95,8 +95,10 @@ def test_the_overview_is_all_in_view_and_reads_out_zooms_and_resets(user, strips
 
     drag(strips[0], times[2], times[10])
     user.until(lambda: shown_range(strips[3]) == pytest.approx([times[2], times[10]], abs=0.2))
+    assert user.find(QComboBox, "Time shown").currentText() == ""
     double_click(strips[0])
     user.until(lambda: shown_range(strips[3]) == whole)
+    assert user.find(QComboBox, "Time shown").currentText() == "Whole period"
 
     user.press("Choose a time range")
     drag(strips[0], times[1], times[-1])
@@ -105,7 +107,8 @@ def test_the_overview_is_all_in_view_and_reads_out_zooms_and_resets(user, strips
 
 def test_a_chart_is_copied_saved_and_enlarged(user, strips, tmp_path):
     user.pick_from_menu(strips[1], "Copy as a picture")
-    assert QApplication.clipboard().image().size() == strips[1].size()
+    with_caption = QApplication.clipboard().image()
+    assert (with_caption.width(), with_caption.height() > strips[1].height()) == (strips[1].width(), True)
     with user.picking(tmp_path / "tps.png"):
         user.pick_from_menu(strips[1].canvas.viewport(), "Save as PNG…")
     user.sees("tps.png")

@@ -37,6 +37,18 @@ def test_connect_shows_five_fields_with_the_real_defaults_and_focus_in_the_first
     user.sees("Production")
 
 
+def test_a_new_assessment_starts_from_an_empty_form_and_offers_to_keep_the_open_one(user, tmp_path):
+    user.open(saved(tmp_path))
+    user.go("Connect")
+    host = user.type("Host", "db1")
+    user.shortcut("New assessment")
+    assert host.text() == ""
+
+    user.press("Keep it open, and add a server")
+    user.until(lambda: user.screen.title == "Connect")
+    assert [desk.session.assessment is None for desk in user.window.desks] == [False, True]
+
+
 def test_undo_and_redo_take_back_choices_and_leave_facts(user, tmp_path):
     user.open(saved(tmp_path))
     advised = user.assessment.advice.plan.settings

@@ -67,7 +67,7 @@ class Header(QFrame):
         assessment = self._session.assessment
         production = assessment is not None and assessment.environment == "production"
         self._reconnect.setVisible(self._session.can_reconnect)
-        self._follow_up.setVisible(bool(assessment and assessment.snapshot) and not self._session.live_server)
+        self._follow_up.setVisible(bool(assessment and assessment.snapshot) and not self._session.demo)
         self._stop.setVisible(self._session.worker.busy)
         self._name.setText(assessment.server_name if assessment else "pgcaliper")
         self._environment.setVisible(assessment is not None)

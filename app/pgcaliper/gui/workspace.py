@@ -116,6 +116,7 @@ class Workspace(QObject):
 
     def new_assessment(self) -> None:
         self._starting_afresh, self.following = True, None
+        self.connection_draft = ConnectionDraft(SavedConnection(""))
         self.connection_purpose_changed.emit()
         self.go("connect")
 

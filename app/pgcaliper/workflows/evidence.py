@@ -55,6 +55,9 @@ def evidence(assessment: Assessment) -> Evidence:
         needs[seconds + forecast.further_seconds] = reason
     if (needed := max(needs)) > seconds:
         return Evidence(seconds, needed, needs[needed])
+    if forecast and forecast.enabling_statement:
+        reason = "To size shared_buffers from this load, install pg_buffercache: the Forecast tab has the SQL."
+        return Evidence(seconds, needed, reason)
     if forecast and forecast.state == "early":
         return Evidence(seconds, None, "The verdict has enough samples, but the forecast needs more cache evictions.")
     return Evidence(

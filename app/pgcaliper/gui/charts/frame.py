@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QPoint, Qt
-from PySide6.QtGui import QContextMenuEvent, QImage, QImageWriter
+from PySide6.QtCore import QBuffer, QPoint, QRect, Qt
+from PySide6.QtGui import QContextMenuEvent, QImage, QImageWriter, QPainter
 from PySide6.QtWidgets import QApplication, QFrame, QLayout, QPushButton, QWidget
 from shiboken6 import isValid
 
 from pgcaliper.export.delimited import Rows, delimited
-from pgcaliper.gui.theme import glyph
+from pgcaliper.export.prose import day
+from pgcaliper.gui.theme import SIZES, glyph, theme
 from pgcaliper.gui.widgets.clipboard import show_menu
 from pgcaliper.gui.widgets.controls import Handler, button
 from pgcaliper.gui.widgets.dialogs import Dialog, choose_destination
@@ -94,7 +95,23 @@ class ChartFrame(QFrame):
         picture = self.grab().toImage()
         for tool in shown:
             tool.show()
-        return picture
+        assessment = _workspace_of(self).session.assessment
+        if not assessment:
+            return picture
+        return self._captioned(picture, f"{assessment.server_name}, {day(assessment.created_at)}")
+
+    def _captioned(self, picture: QImage, caption: str) -> QImage:
+        """Outside the window, a picture must say which server and day it shows."""
+        ratio, line = picture.devicePixelRatio(), self.fontMetrics().height() + SIZES["tight"]
+        whole = QImage(picture.width(), picture.height() + round(line * ratio), QImage.Format.Format_RGB32)
+        whole.setDevicePixelRatio(ratio)
+        whole.fill(theme.colour("surface"))
+        with QPainter(whole) as painter:
+            painter.drawImage(0, 0, picture)
+            painter.setFont(self.font())
+            painter.setPen(theme.colour("muted"))
+            painter.drawText(QRect(SIZES["gap"], self.height(), self.width(), line), caption)
+        return whole
 
     def _save_png(self) -> None:
         picture = self._picture()

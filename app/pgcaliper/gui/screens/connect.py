@@ -44,6 +44,7 @@ class ConnectScreen(Screen):
         saved.setMinimumWidth(SIZES["side_width"] - 4 * SIZES["margin"])
         self._purpose = Slot()
         self._purpose.hide()
+        self._shown_purpose: object = None
         self._continued: Assessment | None = None
         """The earlier assessment whose connection is in the form."""
         self.setLayout(column(self._purpose, (row((Scroller(self._form), 3), (saved, 1)), 1)))
@@ -57,11 +58,11 @@ class ConnectScreen(Screen):
         draft, workspace.connection_draft = workspace.connection_draft, None
         if (earlier and earlier.created_at) != (self._continued and self._continued.created_at):
             self._continued = earlier
-            self._show_purpose(earlier)
             if earlier:
                 draft = draft or ConnectionDraft(earlier_connection(earlier))
             elif not self.session.live_server:
                 draft = ConnectionDraft(SavedConnection(""))
+        self._show_purpose(earlier)
         if draft:
             self._form.show_draft(draft.connection)
             if draft.password:
@@ -71,8 +72,17 @@ class ConnectScreen(Screen):
         self.actions_changed.emit()
 
     def _show_purpose(self, earlier: Assessment | None) -> None:
-        self._purpose.setVisible(earlier is not None)
+        shown = earlier or self.session.assessment
+        purpose = shown and (shown.created_at, shown.server_name, earlier is None, self.workspace.reconnecting)
+        if purpose == self._shown_purpose:
+            return
+        self._shown_purpose = purpose
+        self._purpose.setVisible(shown is not None)
         if not earlier:
+            if shown:
+                headline = f"Connecting starts a new assessment, in place of {shown.server_name}"
+                keep = {"Keep it open, and add a server": lambda: self.workspace.servers.add().go("connect")}
+                self._purpose.fill(banner(Severity.INFO, headline, "", keep))
             return
         which = f"the assessment of {earlier.server_name} from {earlier.created_at.astimezone():%d %b %Y}"
         if self.workspace.reconnecting:

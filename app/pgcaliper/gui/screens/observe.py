@@ -81,7 +81,9 @@ class ObserveScreen(Screen):
             label(role="strong"),
             ElidedLabel(role="small"),
         )
-        self._span = Choice(_SPANS, lambda: self.timeline.follow(float(self._span.value or 0) or None))
+        self._span = Choice(_SPANS, self._follow)
+        self._followed = ""
+        self._span.setPlaceholderText("Fixed range")
         self._span.setAccessibleName("Time shown")
         self._span.setMinimumContentsLength(12)
         self._span.setToolTip("Drag across a chart to zoom, and double-click to reset. Shift and drag moves in time.")
@@ -89,7 +91,7 @@ class ObserveScreen(Screen):
         self._pause.setCheckable(True)
         self._pause.setToolTip("Freezes the charts. Sampling continues.")
         self._mark = button("Add marker…", self._ask_for_marker)
-        self.timeline.paused_changed.connect(self._pause.setChecked)
+        self.timeline.paused_changed.connect(self._show_held)
         self.timeline.pointed.connect(lambda moment: self._cursor.setText(clock(moment) if moment else ""))
         self._chart_tools = panel(row(self._cursor, self._span, self._pause, self._choose, self._mark))
         top = column(row((self._figures, 1), self._evidence), self._verdict, self._interruption)
@@ -212,6 +214,15 @@ class ObserveScreen(Screen):
             state += f" The advice is based on {time_range.name.replace('the chosen', 'your')}, shaded: "
             state += f"{clock(time_range.start, pattern)} to {clock(time_range.end, pattern)} {zone(time_range.end)}."
         self._status.setText(state)
+
+    def _show_held(self, held: bool) -> None:
+        """Zoomed or paused charts show none of the spans on offer."""
+        self._pause.setChecked(held)
+        self._span.setCurrentIndex(-1 if held else list(_SPANS).index(self._followed))
+
+    def _follow(self) -> None:
+        self._followed = self._span.value
+        self.timeline.follow(float(self._followed or 0) or None)
 
     def _select(self, selecting: bool) -> None:
         self._choose.setChecked(selecting)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from pgcaliper.export.pdf import render_pages
 from pgcaliper.export.redaction import redacted
-from pgcaliper.gui.documents import suggested_path
+from pgcaliper.gui.documents import save, suggested_path
 from pgcaliper.gui.screens.report_options import ReportOptionsForm
 from pgcaliper.gui.screens.screen import Action, Screen
 from pgcaliper.gui.theme import SIZES
@@ -86,6 +86,7 @@ class ReportScreen(Screen):
         if not self.session.assessment:
             return self.without_server()
         return [
+            Action("Save the assessment", partial(save, self.workspace), self.session.unsaved),
             Action("Save a redacted assessment…", partial(self._choose, ".pgcal")),
             Action("Save as Markdown…", partial(self._choose, ".md")),
             Action("Save the PDF…", partial(self._choose, ".pdf")),

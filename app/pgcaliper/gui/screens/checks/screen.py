@@ -1,5 +1,6 @@
 """The guided checks: a list of subjects with their verdicts, and the card of the chosen one."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QTimer
@@ -32,6 +33,12 @@ def _show_severity(symbol: QLabel, severity: Severity) -> None:
     set_tone(symbol, tone)
 
 
+def _most_pressing(results: Sequence[SubjectResult]) -> int:
+    """The index of the worst subject, or of the first if none calls for action."""
+    pressing = [(each.severity.rank, index) for index, each in enumerate(results) if each.severity.needs_action]
+    return min(pressing)[1] if pressing else 0
+
+
 class ChecksScreen(Screen):
     title = "Checks"
     purpose = "The host and PostgreSQL, checked subject by subject."
@@ -40,6 +47,7 @@ class ChecksScreen(Screen):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._index = 0
+        self._opened = False
         self._results: tuple[SubjectResult, ...] = ()
         self._summaries = [(icon("question-fill"), paragraph(role="small")) for _ in SUBJECTS]
         self._tiles = [self._tile(index) for index in range(len(SUBJECTS))]
@@ -93,6 +101,8 @@ class ChecksScreen(Screen):
         if assessment is None:
             return
         first_time, self._results = not self._results, subject_results(assessment)
+        if not self._opened:
+            self._opened, self._index = True, _most_pressing(self._results)
         for (symbol, verdict), result in zip(self._summaries, self._results, strict=True):
             _show_severity(symbol, result.severity)
             verdict.setText(result.verdict)
@@ -109,7 +119,7 @@ class ChecksScreen(Screen):
 
     def _start_over(self) -> None:
         self._details_button.setChecked(False)
-        self._index = 0
+        self._opened = False
         self.invalidate()
 
     def _choose(self, index: int) -> None:
