@@ -91,6 +91,8 @@ def shell_files() -> list[Path]:
 
 def test(arguments: list[str]) -> None:
     quick = "--quick" in arguments
+    # Without bytecode, every worker and every command that a test runs would compile the source again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     prepare_for_development(with_postgres=not quick)
     if not quick:
         run(PYTHON, "-m", "pgcaliper", "fetch-tools", *SERVER_VERSIONS)

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from pgcaliper.advise.advisor import advise_server, with_decisions
 from pgcaliper.advise.server import Server
+from pgcaliper.model.caches import point_at
 from pgcaliper.model.effects import Quantity
 from pgcaliper.model.findings import Severity
 from pgcaliper.model.forecast import Calibration, Forecast
 from pgcaliper.model.units import GB, MB, human_size, parse_size
 from tests.support.advice import NOW, described, final_buffers, finding, prose
 from tests.support.forecasts import forecast_of
+from tests.support.needs import examples
 
 LARGE = {"ram": "64GB", "effective_cache_size": "48GB"}
 
@@ -202,6 +204,12 @@ def test_without_a_curve_the_counters_bound_the_rule_of_thumb(today, accessed, s
     assert f"The tables and indexes that were accessed take {human_size(accessed)}." in found.seen
 
 
+def test_no_band_promises_to_remove_all_database_time():
+    forecast = forecast_of("1GB", "8GB", share=0.9, floor=0)
+
+    assert point_at(forecast, 16 * GB).time_low == pytest.approx(0.05)
+
+
 def test_evictions_count_towards_the_gain():
     forecast = forecast_of("4GB", "12GB", share=0.03)
     forecast = replace(forecast, calibration=replace(forecast.calibration, eviction_time_share=0.04))
@@ -242,7 +250,7 @@ def test_a_forecast_made_at_another_size_is_not_used():
 SIZES = st.sampled_from(["128MB", "1GB", "4GB", "12GB", "30GB"])
 
 
-@settings(max_examples=30)
+@settings(max_examples=examples(30))
 @given(
     SIZES,
     SIZES,

@@ -21,8 +21,9 @@ from pgcaliper.model.snapshot import Identity
 from pgcaliper.model.units import GB, MB, TB, Unit, parse_size, show_size
 from pgcaliper.model.vocabulary import TERMS
 from tests.support.advice import advised, after, described, final_buffers, prose
+from tests.support.needs import examples
 
-EXAMPLES = int(os.environ.get("PGCALIPER_TEST_EXAMPLES", "300"))
+EXAMPLES = examples(int(os.environ.get("PGCALIPER_TEST_EXAMPLES", "300")))
 VERSIONS = ["9.3.25", "9.4.26", "9.6.24", "10.23", "12.20", "13.9", "14.5", "15.8", "16.4", "17.5", "18.1"]
 
 

@@ -16,6 +16,7 @@ from pgcaliper.model.facts import Origin
 from pgcaliper.model.task import Task
 from pgcaliper.model.units import GB, MB
 from tests.support.hosts import meminfo, x86
+from tests.support.needs import examples
 
 FILES = {
     "proc/cpuinfo": x86(count=4),
@@ -184,7 +185,7 @@ def test_a_missing_path_and_a_stop(tmp_path):
         read_capture(packed(mirror(tmp_path / "dump")), task)
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(
     st.integers(0, 5), st.sampled_from([0, 100, 124, 135, 156, 157, 257, 345, 482]), st.binary(max_size=12), st.data()
 )

@@ -14,6 +14,7 @@ from pgcaliper.model.errors import Failure
 from pgcaliper.model.task import Task
 from pgcaliper.workflows.assessing import new_assessment
 from pgcaliper.workflows.importing import with_sources
+from tests.support.needs import examples
 
 WHOLE = (Path(__file__).parents[1] / "store" / "samples" / "recording-1.gz").read_bytes()
 
@@ -50,7 +51,7 @@ def test_a_damaged_sample_leaves_a_gap_and_the_later_ones_are_read(tmp_path, dam
     assert observation.times[-1] == observation_of(WHOLE, tmp_path).times[-1]
 
 
-@settings(max_examples=40)
+@settings(max_examples=examples(40))
 @given(st.integers(0, len(WHOLE) - 1))
 def test_a_changed_byte_is_reported_or_changes_nothing(tmp_path, position):
     (path := tmp_path / "recording.gz").write_bytes(WHOLE)

@@ -8,6 +8,7 @@ from pgcaliper.export.markdown import render_markdown
 from pgcaliper.model.findings import Finding, Severity
 from pgcaliper.model.report import ReportOptions, Section
 from tests.support.assessments import complete, empty
+from tests.support.needs import examples
 
 
 def parsed(assessment):
@@ -33,7 +34,7 @@ def test_has_every_section_and_every_command_once():
 PIECES = ["#panic()", "<b>x</b>", "$y$", "[a](b)", "&amp;", "1.", "2)", "~~", "---", " ", "a", *"*_`|\\-+=>!"]
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=7).map("".join).filter(str.strip))
 def test_text_from_a_server_or_a_person_stays_text(text):
     def with_text(words):

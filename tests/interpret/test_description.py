@@ -13,6 +13,7 @@ from pgcaliper.model.settings import SETTINGS
 from pgcaliper.model.units import GB
 from pgcaliper.model.vocabulary import TERMS
 from tests.support.advice import advised
+from tests.support.needs import examples
 
 CLEAN = """# The café's orders.
 [host]
@@ -115,7 +116,7 @@ VALUES = st.one_of(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=examples(150))
 @given(st.dictionaries(KEYS, VALUES, max_size=12))
 def test_whatever_values_are_accepted_can_be_advised_on(typed):
     entered = parse_description(CLEAN.encode())
@@ -125,7 +126,7 @@ def test_whatever_values_are_accepted_can_be_advised_on(typed):
     assert advised(with_entered(Facts(), entered)).findings
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(
     st.integers(0, len(CLEAN)), st.integers(0, 8), st.binary(max_size=8) | st.sampled_from([b"[" * 5000, b"a." * 3000])
 )

@@ -16,6 +16,7 @@ from pgcaliper.model.units import Unit
 from pgcaliper.model.vocabulary import term
 from tests.support.hosts import disk
 from tests.support.live_servers import snapshot_of
+from tests.support.needs import examples
 
 TYPES = {Unit.TEXT: (str,), Unit.FLAG: (bool,), Unit.COUNT: (int,), Unit.BYTES: (int,), Unit.BYTES_PER_SECOND: (int,)}
 JUNK = st.sampled_from(
@@ -61,7 +62,7 @@ def damaged(draw, text):
     return "".join(pieces[: draw(st.none() | st.integers(0, len(pieces)))])
 
 
-@settings(max_examples=60)
+@settings(max_examples=examples(60))
 @given(st.data())
 def test_damaged_text_gives_facts_of_the_right_kind_or_unknowns(real, data):
     texts = {"files": dict(real.files), "rows": dict(real.rows)}

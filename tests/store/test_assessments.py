@@ -18,6 +18,7 @@ from pgcaliper.model.report import ReportOptions
 from pgcaliper.store import assessments
 from pgcaliper.store.assessments import FORMAT, load_assessment, save_assessment
 from tests.support.assessments import NOON, SAMPLES, complete, empty, experiment
+from tests.support.needs import examples
 
 SAMPLE = SAMPLES / f"format-{FORMAT}.pgcal"
 
@@ -133,7 +134,7 @@ def test_a_cut_file_is_refused_and_a_changed_byte_is_never_believed(path, data):
 ODD_VALUES = [None, True, 0, -1, 10**30, 1e308, "", "nan", "inf", "x", "0001-01-01T00:00:00+14:00", [], {}, [[]]]
 
 
-@settings(max_examples=150)
+@settings(max_examples=examples(150))
 @given(data=st.data())
 def test_an_edited_file_is_reported_on_or_refused_in_words(path, data):
     lines = lines_of(SAMPLE)

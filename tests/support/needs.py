@@ -15,6 +15,11 @@ quick = False
 """Set by --quick."""
 
 
+def examples(count):
+    """How many examples a property test tries. A quick run tries the first tenth of them."""
+    return max(count // 10, min(count, 5)) if quick else count
+
+
 def allow_server():
     if quick:
         pytest.skip("needs a server")

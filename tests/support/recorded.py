@@ -3,6 +3,7 @@
 `python -m tests.benchmarks.accuracy` records them again.
 """
 
+import functools
 import json
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from pgcaliper.workflows.assessing import read_again
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
+@functools.cache
 def recorded_assessment(name):
     """Its samples are put through today's forecast and rules."""
     return read_again(load_assessment(SAMPLES / f"{name}.pgcal"))

@@ -21,6 +21,7 @@ from pgcaliper.workflows.assessing import new_assessment, with_entries, with_obs
 from pgcaliper.workflows.follow_up import following
 from pgcaliper.workflows.observing import checked_time_range
 from pgcaliper.workflows.outputs import deliver
+from tests.support.needs import examples
 from tests.support.samples import observation_of
 
 DESCRIBED = {"host.memory.total": 2**34, "server.version": "17", "settings.shared_buffers": "1GB"}
@@ -42,7 +43,7 @@ def observed(load, interval, left_out=()):
     return with_observation(with_entries(new_assessment(), DESCRIBED), observation)
 
 
-@settings(max_examples=40)
+@settings(max_examples=examples(40))
 @given(phases, phases, st.sampled_from([1, 10]), st.sets(st.sampled_from(["database_time", "active", "commits"])))
 @example([(5000, 10), (1, 40)], [(5000, 10), (1, 40)], 1, set())
 def test_any_observation_and_follow_up_reopens_unchanged(tmp_path_factory, before, after, interval, left_out):

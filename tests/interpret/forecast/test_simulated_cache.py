@@ -16,6 +16,7 @@ from pgcaliper.model.facts import Facts
 from pgcaliper.model.observation import RawSample
 from pgcaliper.model.pages import PageHistory
 from tests.support.clock_sweep import ClockSweep, accesses
+from tests.support.needs import examples
 
 BUFFERS = 800
 FACTORS = np.array([0.5, 1, 2, 4])
@@ -87,7 +88,7 @@ def test_the_band_holds_from_about_one_turnover(data, skew):
 OIDS = st.integers(1, 2**31 - 1)
 
 
-@settings(max_examples=30)
+@settings(max_examples=examples(30))
 @given(st.dictionaries(st.builds("{}/{}".format, OIDS, OIDS), st.sets(st.integers(0, 2**34), max_size=9), max_size=5))
 def test_pages_come_back_as_they_were_packed(files):
     codes = {key: [page * 8 + page % 6 for page in pages] for key, pages in files.items()}
