@@ -86,7 +86,6 @@ def random_server(random):
     )
 
 
-# Fixed seeds, as Hypothesis would draw others whenever a constant in the source changes.
 servers = st.sampled_from(range(EXAMPLES)).map(Random).map(random_server)
 many = settings(max_examples=EXAMPLES)
 

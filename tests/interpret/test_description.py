@@ -1,4 +1,5 @@
 import contextlib
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -124,6 +125,17 @@ def test_whatever_values_are_accepted_can_be_advised_on(typed):
         with contextlib.suppress(Failure):
             entered |= parse_description(f"{key} = {value}".encode())
     assert advised(with_entered(Facts(), entered)).findings
+
+
+@pytest.mark.parametrize("key", ["server.connections.pools", "server.connections.databases"])
+def test_a_mistyped_count_of_pools_takes_no_more_memory_than_a_real_one(key):
+    facts = with_entered(Facts(), parse_description(CLEAN.encode()) | {key: 5_000_000})
+    tracemalloc.start()
+    try:
+        advised(facts)
+        assert tracemalloc.get_traced_memory()[1] < GB / 50
+    finally:
+        tracemalloc.stop()
 
 
 @settings(max_examples=examples(300))

@@ -11,6 +11,7 @@ from msgspec.structs import replace as updated
 from pgcaliper.advise.budget import Ledger
 from pgcaliper.advise.server import SATURATED, Server
 from pgcaliper.advise.sizing.connections import usable_connections
+from pgcaliper.advise.sizing.pool_shares import MOST_POOLS
 from pgcaliper.advise.sizing.rounding import round_count
 from pgcaliper.model.pooler import ExistingPooler, Pool, PoolerActivity, PoolLoad, PoolName
 
@@ -22,7 +23,6 @@ OVERSIZED_FACTOR = 5
 SMALLEST_OVERSIZED = 50
 SPARE_CONNECTIONS = 5
 POOL_SIZE_FACTOR = 1.2
-MOST_POOLS = 10_000
 
 
 class PoolState(Enum):

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pgcaliper.advise.server import Server
 from pgcaliper.advise.sizing.connections import peak_is_clipped, usable_connections
-from pgcaliper.advise.sizing.pool_shares import allocate_connections
+from pgcaliper.advise.sizing.pool_shares import MOST_POOLS, allocate_connections
 from pgcaliper.advise.sizing.pooler_edits import EditReason, PoolerSetting
 from pgcaliper.advise.sizing.rounding import round_count
 
@@ -122,7 +122,7 @@ def _for_all_databases(server: Server, pooler: NewPooler) -> NewPooler:
     for group in facts.connection_groups:
         used[group.database] += group.connections
     needs: dict[str | int, int] = {name: math.ceil(size * count / used.total()) for name, count in used.items()}
-    needs |= dict.fromkeys(range(unseen), 1)
+    needs |= dict.fromkeys(range(min(unseen, MOST_POOLS)), 1)
     usual, larger = allocate_connections(available, needs, size)
     one_size_only = bool(larger) and server.platform.on_kubernetes
     if one_size_only:

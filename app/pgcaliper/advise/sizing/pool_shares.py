@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
+MOST_POOLS = 10_000
+"""That are sized one by one. A count above this can only be a mistyped entry."""
 
 
 def allocate_connections(
