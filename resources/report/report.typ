@@ -111,12 +111,18 @@
 #context {
   let bodies = report.brief.map(chapter-body)
   let heights = bodies.map(body => height-of(body, float(sys.inputs.least-scale)))
-  let apart = sys.inputs.squeezed == "true" or heights.enumerate().all(((index, height)) => index == 0 or height <= 1)
-  for (index, body) in bodies.enumerate() {
-    if apart or index == 0 { on-one-page(body) } else { body }
-    if index == 0 and bodies.len() > 1 and heights.first() > 0.6 { pagebreak(weak: true) }
+  let apart = sys.inputs.mode == "squeezed" or heights.enumerate().all(((index, height)) => index == 0 or height <= 1)
+  let fewest-pages = calc.ceil(heights.enumerate().map(((index, height)) => if index == 0 { calc.min(height, 1) } else { height }).sum(default: 0))
+  if sys.inputs.mode == "measure" and (apart or fewest-pages > int(sys.inputs.brief-pages)) {
+    // The heights already tell whether it fits, which saves laying it out.
+    [#metadata((pages: fewest-pages, heights: heights)) <brief>]
+  } else {
+    for (index, body) in bodies.enumerate() {
+      if apart or index == 0 { on-one-page(body) } else { body }
+      if index == 0 and bodies.len() > 1 and heights.first() > 0.6 { pagebreak(weak: true) }
+    }
+    context [#metadata((pages: here().page() - 1, heights: heights)) <brief>]
   }
-  context [#metadata((pages: here().page() - 1, heights: heights)) <brief>]
 }
 
 #if report.appendices.len() > 0 {

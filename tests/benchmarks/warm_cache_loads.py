@@ -161,4 +161,7 @@ def warmed(server, load, size):
         warm_at = client.counter("pg_stat_get_buf_alloc()") + WARM_TURNOVERS * size / BLOCK
         while client.transactions < MAX_WARMING and client.counter("pg_stat_get_buf_alloc()") < warm_at:
             client.run(500)
+        if load is LOADS["tenants"]:
+            # Its misses vary by a fifth as its ranges overlap, so every size is counted over the same transactions.
+            client.run(MAX_WARMING - client.transactions)
         yield client

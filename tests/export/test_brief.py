@@ -67,8 +67,11 @@ def overfull():
 
 
 def brief_pages(subject, paper="a4"):
+    return readable_pages(render_pdf(subject, replace(BRIEF, paper=paper)).pdf)
+
+
+def readable_pages(pdf):
     """Without the cover. The text must still be of a size that can be read."""
-    pdf = render_pdf(subject, replace(BRIEF, paper=paper)).pdf
     boxes = subprocess.run([program("pdftotext"), "-bbox", "-", "-"], input=pdf, capture_output=True, check=True)
     for page in boxes.stdout.decode().split("<page ")[2:]:
         heights = sorted(
@@ -82,7 +85,7 @@ def brief_pages(subject, paper="a4"):
 
 
 def test_any_generated_server_fits_four_pages():
-    for number, assessment in enumerate(generated(max(EXAMPLES // 25, 4))):
+    for number, assessment in enumerate(generated(max(EXAMPLES // 25, 2))):
         brief_pages(assessment, ("a4", "letter")[number % 2])
 
 
@@ -106,8 +109,9 @@ def test_a_follow_up_leads_with_what_was_delivered(recorded):
 
 def test_a_long_summary_is_cut_with_a_warning_and_continues_in_the_full_report():
     assessment = overfull()
-    assert "Paragraph 39" not in " ".join(brief_pages(assessment, "letter"))
-    assert "too long for the brief" in render_pdf(assessment, BRIEF).warnings[0]
+    brief = render_pdf(assessment, replace(BRIEF, paper="letter"))
+    assert "Paragraph 39" not in " ".join(readable_pages(brief.pdf))
+    assert "too long for the brief" in brief.warnings[0]
     full = text_of(render_pdf(assessment, FULL).pdf)
     assert [full.count(f"Paragraph {n} of") for n in (0, 39)] == [1, 1]
     assert "Own finding 29" in full

@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import psutil
-from pypdf import PdfReader
+
+from tests.support.needs import program
 
 PGCALIPER = [sys.executable, "-m", "pgcaliper"]
 
@@ -44,7 +45,9 @@ def pgcaliper_json(*arguments, **options):
 
 
 def pdf_text(path):
-    return " ".join(" ".join(page.extract_text() for page in PdfReader(path).pages).split())
+    """In the order in which it was typeset."""
+    run = subprocess.run([program("pdftotext"), "-raw", path, "-"], capture_output=True, check=True)
+    return " ".join(run.stdout.decode().split())
 
 
 def descendants(name, pid=None):

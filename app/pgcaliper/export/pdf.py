@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 import msgspec
 from msgspec import Struct
@@ -40,6 +40,7 @@ class Rendered(Struct, frozen=True):
 
 class _BriefLayout(Struct, frozen=True):
     pages: int
+    """When measuring, this is exact only as far as needed to tell whether the brief fits."""
     heights: tuple[float, ...]
     """Of each chapter at the least scale, in pages."""
 
@@ -73,22 +74,22 @@ def _typeset(subject: ReportSubject, options: ReportOptions) -> tuple["Compiler"
     import typst
 
     draft, (branding, problems) = Draft(subject, options), _branding(options)
-    folder = resource("report")
+    folder, limits = resource("report"), {"least-scale": str(_LEAST_SCALE), "brief-pages": str(BRIEF_PAGES)}
 
     @functools.cache
     def fonts(characters: frozenset[str]) -> tuple["Fonts", tuple[str, ...]]:
         # A drawn logo may hold text in any of the machine's fonts.
         return fonts_for("".join(characters), system=b"<text" in options.branding.logo)
 
-    def typeset(report: Document, *, squeezed: bool = False) -> tuple["Compiler", tuple[str, ...]]:
+    def typeset(report: Document, mode: Literal["measure", "print", "squeezed"]) -> tuple["Compiler", tuple[str, ...]]:
         data = msgspec.json.encode(_for_template(report)).decode()
         found, missing = fonts(frozenset(each for each in set(data) if not each.isascii()))
-        inputs = branding | {"report": data, "least-scale": str(_LEAST_SCALE), "squeezed": str(squeezed).lower()}
+        inputs = branding | limits | {"report": data, "mode": mode}
         return typst.Compiler(str(folder / "report.typ"), str(folder), found, sys_inputs=inputs), missing
 
-    squeezed = _shorten_to_fit(draft, lambda brief: typeset(brief)[0])
+    squeezed = _shorten_to_fit(draft, lambda brief: typeset(brief, "measure")[0])
     report = draft.document()
-    compiler, missing_fonts = typeset(report, squeezed=squeezed)
+    compiler, missing_fonts = typeset(report, "squeezed" if squeezed else "print")
     _layout(compiler)
     if options.brief and report.brief and Paragraph(REST_IN_FULL_REPORT, quiet=True) in report.brief[0].blocks:
         problems.append("Your summary is too long for the brief, which has only its start. The full report has it all.")
