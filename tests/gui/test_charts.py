@@ -5,9 +5,12 @@ import pytest
 
 from pgcaliper.gui.charts.chart_card import ChartCard
 from pgcaliper.gui.charts.history import History
+from pgcaliper.gui.charts.strip import Strip
 from pgcaliper.gui.theme import theme
+from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.charts import Bar, Interval, IntervalChart, Line, LineChart, ReferenceLine, StackedBars
 from pgcaliper.model.observation import Marker, Observation, Sample
+from pgcaliper.model.panels import MAIN_PANELS
 from tests.support.needs import PATIENCE
 from tests.support.window import pixels_of
 
@@ -50,6 +53,19 @@ def test_a_gap_breaks_a_line_but_a_missing_value_does_not():
     assert list(times) == [1, 3, 4, 5, 7]
     assert [math.isnan(value) for value in values] == [False, False, True, False, False]
     assert (history.track("a").at(2), history.track("a").at(4.5)) == (1, None)
+
+
+def test_a_stack_leaves_a_long_gap_empty_and_names_sessions_that_have_no_wait_events(themed_application, qtbot):
+    series = {WaitClass.OTHER.series: (2, 2, 2, 2)}
+    history = History(Observation(datetime.now(UTC), (0, 10, 990, 1000), series, (Marker(11, "gap", gap=True),)))
+    qtbot.addWidget(strip := Strip(MAIN_PANELS[0], lambda _panel: None))
+    strip.resize(600, 200)
+    strip.show()
+    strip.draw(history, 0, 1000, (), None)
+    strip.read_out(None)
+
+    assert [text for _colour, text in strip.legend.entries] == ["Running or waiting  2"]
+    assert 0 < pixels_of(strip.canvas, theme.series_colour(list(WaitClass).index(WaitClass.OTHER))) < 5000
 
 
 def test_thinning_keeps_a_spike():

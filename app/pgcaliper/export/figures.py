@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from statistics import fmean
 
 from pgcaliper.export.prose import day
+from pgcaliper.model.activity import UNDIVIDED, WaitClass
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import (
     Bar,
@@ -184,9 +185,10 @@ def sessions_chart(assessment: Assessment) -> LineChart | None:
         return None
     step = math.ceil(len(observation.times) / _MOST_COLUMNS)
     x = observation.times[::step]
+    labels = panel.series | ({} if WaitClass.CPU.series in observation.series else {WaitClass.OTHER.series: UNDIVIDED})
     lines = tuple(
         Line(label, x, tuple(_means(observation.series.get(name) or (None,) * len(observation.times), step)))
-        for name, label in panel.series.items()
+        for name, label in labels.items()
     )
     peak, cpus = (
         max(sum(filter(None, each)) for each in zip(*(line.y for line in lines), strict=True)),

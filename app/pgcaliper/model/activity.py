@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from pgcaliper.model.series import Series
 
+UNDIVIDED = "Running or waiting"
+"""The label of the other sessions, where a source has no wait events."""
 HOLDERS_IN_TURN = 3
 LONGEST_TURN = 30
 """Seconds. An older transaction is a blocker, however many sessions held the lock before it."""

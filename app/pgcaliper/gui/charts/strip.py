@@ -19,6 +19,7 @@ from pgcaliper.gui.theme import SIZES, theme
 from pgcaliper.gui.widgets.controls import Handler
 from pgcaliper.gui.widgets.layout import column, row
 from pgcaliper.gui.widgets.text import ElidedLabel, paragraph, tooltip
+from pgcaliper.model.activity import UNDIVIDED, WaitClass
 from pgcaliper.model.charts import ReferenceLine
 from pgcaliper.model.observation import Marker
 from pgcaliper.model.panels import Panel
@@ -143,11 +144,13 @@ class Strip(ChartFrame):
         """Each layer is filled down to the axis, behind the layers below it. A gap is drawn as nothing."""
         layers = [self._history.track(name).between(start, end, _MOST_POINTS, mean=True) for name in self._curves]
         # A history without wait events has only some of the layers.
-        times = max((own_times for own_times, _ in layers), key=len)
+        times, longest = max(layers, key=lambda layer: len(layer[0]))
         total = np.zeros_like(times)
+        # The first sample after a gap would be drawn across all of it.
+        drawn = np.concatenate([[True], ~np.isnan(longest)])[:-1]
         for index, (curve, (own_times, values)) in enumerate(zip(self._curves.values(), layers, strict=True)):
             if shown := bool(np.nansum(values)):
-                total = total + np.interp(times, own_times, np.nan_to_num(values))
+                total = total + np.interp(times, own_times, np.nan_to_num(values)) * drawn
                 curve.setData(*_steps(times, total), pen=None, fillLevel=0, brush=theme.series_colour(index))
             curve.setVisible(shown)
         top = _round_top(max(float(total.max(initial=0)), self._limit.value if self._limit else 1), self._panel.unit)
@@ -190,6 +193,8 @@ class Strip(ChartFrame):
         for index, (name, text, unit) in enumerate(series):
             value = self._history.track(name).at(cursor or self.canvas.viewRange()[0][1])
             shown = "–" if value is None else amount(value, unit) + _LEGEND_UNITS.get(unit, "")
+            if name == WaitClass.OTHER.series and not self._history.track(WaitClass.CPU.series):
+                text = UNDIVIDED
             if self._curves[name].isVisible():
                 entries.append((theme.series_colour(index), f"{text}  {shown}"))
         if self._limit:

@@ -153,8 +153,8 @@ class ObserveScreen(Screen):
         if assessment and only_logs:
             cards = [table_card(title, table) for title, table in diagnosis_tables(assessment.facts).items()]
             self._logs.fill(column(*cards, STRETCH))
-        self._pause.setVisible(bool(self._watching) or not self._shows_history)
-        self._mark.setEnabled(self._watching is not None)
+        for live_control in self._pause, self._mark:
+            live_control.setVisible(self._watching is not None)
         if assessment:
             self._present(assessment)
         self._show_status()

@@ -98,6 +98,10 @@ class FittedTable(TableView):
         super().resizeEvent(event)
         self._fit()
 
+    def sizeHintForRow(self, row: int) -> int:  # noqa: N802
+        """With room between wrapped text and the rules."""
+        return super().sizeHintForRow(row) + SIZES["gap"]
+
     def _fit(self) -> None:
         self.resizeRowsToContents()
         header = self.horizontalHeader().sizeHint().height()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 from pgcaliper.gui.theme import SIZES, glyph, theme
 from pgcaliper.gui.widgets.layout import column, row
 from pgcaliper.gui.widgets.text import SEVERITY_LOOKS, ElidedLabel, icon, set_tone, tooltip
-from pgcaliper.model.activity import WaitClass
+from pgcaliper.model.activity import UNDIVIDED, WaitClass
 from pgcaliper.model.diagnosis import LoadProfile, Share
 from pgcaliper.model.findings import Severity
 
@@ -28,11 +28,16 @@ class ShareBar(QWidget):
 
     def show_shares(self, shares: Mapping[WaitClass, Share]) -> None:
         self._shares = shares
-        lines = "\n".join(f"{each.label}: {share.with_interval}" for each, share in shares.items() if share.value)
+        lines = "\n".join(
+            f"{self._label(each)}: {share.with_interval}" for each, share in shares.items() if share.value
+        )
         self.setToolTip(tooltip(lines))
         self.setAccessibleDescription(lines)
         self.setVisible(bool(shares))
         self.update()
+
+    def _label(self, wait_class: WaitClass) -> str:
+        return UNDIVIDED if wait_class is WaitClass.OTHER and WaitClass.CPU not in self._shares else wait_class.label
 
     def paintEvent(self, _event: QPaintEvent) -> None:
         left = 0.0
@@ -42,7 +47,7 @@ class ShareBar(QWidget):
                 part = QRectF(left, 0, share * self.width(), self.height())
                 painter.fillRect(part, colour)
                 painter.setPen(QColor(Qt.GlobalColor.black if qGray(colour.rgb()) > _LIGHT else Qt.GlobalColor.white))
-                texts = f"{each.label} {share:.0%}", each.label
+                texts = f"{self._label(each)} {share:.0%}", self._label(each)
                 fitting = (text for text in texts if self.fontMetrics().horizontalAdvance(text) + 4 <= part.width())
                 painter.drawText(part, Qt.AlignmentFlag.AlignCenter, next(fitting, ""))
                 left = part.right()
