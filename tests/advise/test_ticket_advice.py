@@ -3,6 +3,7 @@
 import pytest
 
 from pgcaliper.model.units import MB, parse_size
+from pgcaliper.workflows.assessing import with_entries
 from tests.support.advice import finding, prose
 from tests.support.logs import at
 from tests.support.tickets import RAM, pasted
@@ -77,3 +78,22 @@ def test_a_lock_wait_that_has_not_ended_gives_a_lower_bound():
 def test_a_new_pool_follows_the_cpus_where_active_sessions_were_not_counted():
     refused = at("01:00:00", "FATAL:  sorry, too many clients already")
     assert pasted(f"CPUs: 8\nmax_connections = 3000\n{RAM}{refused}").advice.plan.pooler.default_pool_size == 50
+
+
+@pytest.mark.parametrize(
+    ("work_mem", "active", "warned"), [("512MB", None, True), ("64MB", None, False), ("512MB", 2, False)]
+)
+def test_a_work_mem_that_few_queries_can_have_is_a_warning_until_the_peak_is_known(work_mem, active, warned):
+    assessment = pasted(f"PostgreSQL 16.4\nMemTotal: 8388608 kB\nshared_buffers = lots\nwork_mem = {work_mem}\n")
+    if active:
+        assessment = with_entries(assessment, {"server.connections.active": active})
+
+    title = finding(assessment.advice, "memory-budget").title
+    assert (title == "work_mem is high: at 512 MB, 9 large queries at once would exhaust memory") is warned
+
+
+@pytest.mark.parametrize(("available", "severity"), [(100_000, "info"), (3_000_000, "ok")])
+def test_large_buffers_do_not_pass_on_a_host_that_has_run_out_of_memory(available, severity):
+    text = f"PostgreSQL 16.4\nMemTotal: 8388608 kB\nMemAvailable: {available} kB\nshared_buffers = 3GB\n"
+
+    assert finding(pasted(text).advice, "shared-buffers").severity == severity

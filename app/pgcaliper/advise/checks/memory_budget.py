@@ -7,7 +7,7 @@ from pgcaliper.advise import sources
 from pgcaliper.advise.budget import BACKEND_MEMORY, BLOAT_SHARE, FREE_MEMORY_SHARE, GROWN_BACKEND, OS_RESERVE_SHARE
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import logged_memory, memory_distress, memory_zfs
-from pgcaliper.advise.limits import short_of_memory
+from pgcaliper.advise.checks.memory_remedies import lower_for_roles, recycle, remedy
 from pgcaliper.advise.server import (
     LARGEST_ZFS_SHARE,
     NEARLY_EXHAUSTED,
@@ -17,11 +17,8 @@ from pgcaliper.advise.server import (
     Server,
 )
 from pgcaliper.advise.sizing.result import Sizing
-from pgcaliper.advise.sizing.rounding import power_of_two_below
-from pgcaliper.advise.sizing.working_memory import SPARE_SHARE
 from pgcaliper.advise.wording import (
     Caveat,
-    capital,
     default_caveat,
     no_memory,
     no_server,
@@ -31,12 +28,13 @@ from pgcaliper.advise.wording import (
 )
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.plan import Change
-from pgcaliper.model.units import MB, counted, human_duration, human_size, listed, percent
+from pgcaliper.model.units import counted, human_duration, human_size, listed, percent
 
 CODE = CheckCode.MEMORY_BUDGET
 _finding = partial(Finding, code=CODE)
 
 BLOAT_WARNING_SHARE = 0.5
+FEW_SORTS = 20
 
 
 def propose(sizing: Sizing) -> list[Change]:
@@ -68,7 +66,9 @@ def examine(sizing: Sizing) -> Finding:
     if not sizing.server.has_server:
         return no_server(CODE, "The memory budget needs PostgreSQL's settings")
     if not sizing.has_budget:
-        return no_memory(CODE, "The memory budget cannot be calculated without the server's RAM")
+        return _few_sorts_fit(sizing) or no_memory(
+            CODE, "The memory budget cannot be calculated without the server's RAM"
+        )
     if not sizing.budget_now.fits:
         finding = _overruns(sizing)
     elif not sizing.budget_planned.fits:
@@ -108,80 +108,12 @@ def _overruns(sizing: Sizing) -> Finding:
         ),
         meaning=f"When memory runs out, {killer}. Losing one backend that way makes PostgreSQL drop every session "
         "and go through crash recovery.",
-        action=_remedy(sizing),
+        action=remedy(sizing),
         arithmetic=_arithmetic(sizing),
         confidence="high" if sure else "low",
         confidence_reason=_grounds(sizing),
         effect=effect,
         asks_for=() if sure else ("server.page_tables",),
-    )
-
-
-def _remedy(sizing: Sizing) -> str:
-    now, planned, ledger = sizing.now, sizing.planned, sizing.ledger
-    steps = [
-        f"lower {name} to {human_size(after)}"
-        for name, before, after in (
-            ("shared_buffers", now.buffers, planned.buffers),
-            ("work_mem", now.work_mem, planned.work_mem),
-            ("maintenance_work_mem", now.maintenance_work_mem, planned.maintenance_work_mem),
-        )
-        if after < before
-    ]
-    if planned.huge_pages and not now.huge_pages:
-        steps.append("move the buffers onto huge pages")
-    elif planned.pool_pages < now.pool_pages:
-        steps.append("give back the idle huge pages")
-    if sizing.pooling.counted_on:
-        steps.append("put a pooler in front of the server")
-    done = f"{capital(listed(steps))}." if steps else ""
-    if not sizing.budget_now.fits and (cap := memory_zfs.cap_the_arc(sizing)):
-        done = sentences(cap, f"With the ARC as it is, {done[:1].lower()}{done[1:]}" if done else "")
-    if sizing.server.managed and short_of_memory(sizing.server) and not ledger.bloat(now):
-        done = sentences(done, memory_distress.find_the_memory(sizing))
-    if ledger.set_by_roles(now):
-        done = sentences(_lower_for_roles(sizing), done)
-    if ledger.bloat(now):
-        done = sentences(_recycle(sizing), done)
-    elif sum(sizing.server.held_by_others.values()) > sizing.server.memory and not sizing.server.limited:
-        done = sentences(f"Most of the RAM is held by {listed(sizing.server.held_by_others)}: start there.", done)
-    if sizing.budget_planned.fits or ledger.overrun_is_from_bloat_or_roles(planned):
-        return done
-    if not ledger.surely_overruns(planned):
-        return sentences(done, "Measure the page tables: the rest of the shortage is only their worst-case estimate.")
-    if sizing.server.no_restart and sizing.ideal.buffers < planned.buffers:
-        rest = f"Schedule a restart to lower shared_buffers to {human_size(sizing.ideal.buffers)}; nothing else fits."
-        return sentences(done, rest)
-    fewer = (
-        "bring the connections down with the pooler" if sizing.pooling.awaits_confirmation else "open fewer connections"
-    )
-    return sentences(done, f"{capital(fewer)}, or add memory: no setting that the plan may change makes this peak fit.")
-
-
-def _lower_for_roles(sizing: Sizing) -> str:
-    ledger, budget = sizing.ledger, sizing.budget_planned
-    own = ledger.set_by_roles(sizing.planned)
-    sessions = sizing.facts.integer("server.own_working_memory_sessions") or 1
-    room = (budget.memory * (1 - FREE_MEMORY_SHARE) - budget.needed + own) * SPARE_SHARE
-    most = max(power_of_two_below(max(room, 0) / sessions / (ledger.per_query(MB) / MB)), sizing.planned.work_mem)
-    return (
-        f"Settings made with ALTER ROLE or ALTER DATABASE add {human_size(ledger.set_by_roles(sizing.now))} to the "
-        f"peak, and override the server's. Lower them there: with {counted(sessions, 'such session')} active, work_mem "
-        f"has room for {human_size(most)}. A single job can take more with SET LOCAL."
-    )
-
-
-def _recycle(sizing: Sizing) -> str:
-    server, each = sizing.server, sizing.budget_now.backends / sizing.now.connections
-    return sentences(
-        f"Recycle the connections: each backend has grown to about {human_size(each)}, and gives that back only on "
-        "disconnecting. Set a maximum lifetime of half an hour or so in the application's pool, or server_lifetime in "
-        "PgBouncer.",
-        "Then look for the cause, such as prepared statements, many partitions or an extension.",
-        "pg_log_backend_memory_contexts() shows what one backend holds." if server.version >= 14 else "",
-        "JIT compilation has leaked memory in older minor releases, so try jit = off."
-        if server.facts.setting("jit") == "on"
-        else "",
     )
 
 
@@ -199,7 +131,7 @@ def _fits_narrowly(sizing: Sizing) -> Finding | None:
         return warning(
             title=f"The backends' own memory takes {human_size(budget.backends)} of {human_size(budget.memory)}",
             meaning="That is far more than their sorts explain, and further growth ends in a killed process.",
-            action=_recycle(sizing),
+            action=recycle(sizing),
             effect=f"About {human_size(ledger.bloat(sizing.now))} returns to the OS cache.",
         )
     if ledger.set_by_roles(sizing.now) > budget.os_cache:
@@ -207,7 +139,7 @@ def _fits_narrowly(sizing: Sizing) -> Finding | None:
             title="Memory settings of roles or databases add "
             f"{human_size(ledger.set_by_roles(sizing.now))} to the peak",
             meaning="A second sort or hash in each of those sessions would not fit.",
-            action=_lower_for_roles(sizing),
+            action=lower_for_roles(sizing),
         )
     if not ledger.fits_two_sorts(sizing.now):
         fixed = ledger.fits_two_sorts(sizing.planned)
@@ -217,7 +149,7 @@ def _fits_narrowly(sizing: Sizing) -> Finding | None:
             f"work_mem. A second one in every active process would need {human_size(ledger.second_sorts(sizing.now))}, "
             f"and {human_size(budget.os_cache)} is spare.",
             action=sentences(
-                _remedy(sizing) if fixed else "Run fewer queries at once, or add memory.",
+                remedy(sizing) if fixed else "Run fewer queries at once, or add memory.",
                 memory_zfs.cap_the_arc(sizing),
             ),
             effect="A burst of reporting queries spills to disk instead of exhausting memory.",
@@ -233,6 +165,28 @@ def _fits_narrowly(sizing: Sizing) -> Finding | None:
             asks_for=("server.private_memory", "host.memory.other_services"),
         )
     return None
+
+
+def _few_sorts_fit(sizing: Sizing) -> Finding | None:
+    """Without a budget or a peak: a work_mem so large that an ordinary burst would exhaust memory."""
+    server = sizing.server
+    if not server.memory or sizing.facts.known("server.connections.active") or server.unresolved("work_mem"):
+        return None
+    work_mem = int(server.amount("work_mem"))
+    each = sizing.ledger.per_query(work_mem)
+    if not 0 < (sessions := server.memory // each) < min(FEW_SORTS, server.connection_limit):
+        return None
+    return _finding(
+        severity=Severity.WARNING,
+        title=f"work_mem is high: at {human_size(work_mem)}, {sessions + 1} large queries at once would exhaust memory",
+        seen=f"{_where_from(server)} One sort or hash may take {human_size(each)}.",
+        meaning="Every active session may take that much at once, and one query can take it several times.",
+        action="Unless fewer queries than that ever run at once, lower work_mem. Give more only to the statements "
+        "that need it, with SET LOCAL or a role of their own.",
+        confidence="medium",
+        confidence_reason="The active sessions at the peak were not counted.",
+        asks_for=("server.connections.active",),
+    )
 
 
 def _not_shown_to_fit(sizing: Sizing) -> Finding | None:
@@ -308,7 +262,7 @@ def _fits(sizing: Sizing) -> Finding:
         title=title,
         seen=seen,
         meaning=meaning,
-        action="The memory budget calls for no change." if not propose(sizing) else _remedy(sizing),
+        action="The memory budget calls for no change." if not propose(sizing) else remedy(sizing),
         arithmetic=_arithmetic(sizing),
         confidence_reason=_grounds(sizing),
     )
@@ -394,6 +348,7 @@ CHECK = Check(
         "unless the host counts none either: a restarted container or service counts from zero.",
         "A warning when the backends grew steadily to the end of an observation, at a pace that would use up the "
         f"spare memory within {human_duration(memory_distress.GROWTH_HORIZON)}.",
+        f"Where neither shared_buffers nor the peak is known, a warning if memory holds fewer than {FEW_SORTS} sorts.",
         "Unknown when it fits only on an assumption: if uncounted connections were all active, or unmeasured backends "
         f"held {human_size(GROWN_BACKEND)} each, it would not.",
         f"No increase may take the budget past {1 - FREE_MEMORY_SHARE:.0%} of memory.",

@@ -11,7 +11,7 @@ from pgcaliper.advise.checks import shared_buffers_evidence as evidence
 from pgcaliper.advise.checks import shared_buffers_forecast as forecast
 from pgcaliper.advise.checks.shared_buffers_arithmetic import explain_target
 from pgcaliper.advise.effects import on_page_tables
-from pgcaliper.advise.limits import BUFFERS_ON_32_BITS, Limit
+from pgcaliper.advise.limits import BUFFERS_ON_32_BITS, Limit, short_of_memory
 from pgcaliper.advise.sizing import buffer_target as rule
 from pgcaliper.advise.sizing import forecast_target
 from pgcaliper.advise.sizing.buffer_target import Basis
@@ -243,6 +243,14 @@ def _questioned(sizing: Sizing, choice: BufferChoice) -> Finding | None:
             action="Test smaller sizes before cutting it.",
             hint=_LAB_OFFER,
             confidence_reason="A rule of thumb is no reason to cut a cache that may be well used.",
+        )
+    if short_of_memory(server) and current > choice.target.size * (1 + TOLERANCE):
+        return question(
+            severity=Severity.INFO,
+            title=f"shared_buffers takes {percent(share)} of memory, on a server that is short of it",
+            meaning=f"The rule of thumb gives {human_size(choice.target.size)}.",
+            action="First find what holds the rest of the memory. If that cannot be freed, lower shared_buffers.",
+            confidence_reason="The budget does not explain the shortage.",
         )
     if share > HALF_OF_MEMORY[0] and data is not None and data > sizing.budget_now.os_cache:
         return question(
