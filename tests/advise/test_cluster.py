@@ -182,6 +182,7 @@ def test_a_small_patroni_member_does_not_cut_the_primary_down_and_nothing_is_cal
         ("100", {"server.connections.total": 150}, None, None),
         ("100", {"server.connections.total": None}, None, None),
         ("100", {"constraints.no_restart": True}, None, None),
+        ("100", {"server.reports_only": True}, None, None),
         ("300", {"settings.max_connections": "500"}, None, None),
         ("300", {}, "250", "300"),
         (None, {}, "300", "300"),

@@ -1,9 +1,11 @@
 """What is sized differently because a server is a standby."""
 
 import pytest
+from msgspec.structs import replace
 
 from pgcaliper.advise.cluster.node import Node
 from pgcaliper.model.units import GB
+from pgcaliper.workflows.assessing import with_current_advice
 from pgcaliper.workflows.fleet import fleet_of
 from tests.advise.test_cluster import node, standby
 from tests.support.advice import advised, described
@@ -36,3 +38,12 @@ def test_after_a_failover_less_memory_means_more_disk_reads():
     smaller, same, larger = (each.forecast.calibration for each in promoted)
     assert smaller.os_cache < same.os_cache < larger.os_cache
     assert smaller.disk_share > same.disk_share > larger.disk_share
+
+
+@pytest.mark.parametrize(("ram", "slower"), [(32, True), (64, False), (128, False)])
+def test_only_a_standby_with_less_memory_is_forecast_to_be_slower_after_a_failover(ram, slower):
+    forecast = forecast_of("16GB", "100GB", data="100GB", os_cache="44GB", disk_share=0.5)
+    primary = with_current_advice(replace(node("a"), forecast=forecast))
+    fleet = fleet_of([primary, standby("b", {"host.memory.total": ram * GB})])
+
+    assert ("times the database time" in repr(fleet.clusters[0])) is slower
