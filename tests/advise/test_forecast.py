@@ -268,3 +268,11 @@ def test_any_forecast_gives_a_plan_that_fits_and_states_every_effect(today, hot,
     assert {parse_size(today), size} <= {point.size for point in advice.outlook.points}
     assert all(change.effect.estimates or "No measurable gain" in change.effect.text for change in advice.plan.changes)
     assert "None" not in prose(found)
+
+
+def test_less_memory_gets_no_figure_while_the_speed_of_the_disks_is_unknown():
+    forecast = forecast_of("1GB", "18GB", data="18GB", floor=0, os_cache="21GB")
+
+    _, found, _ = outcome(forecast, ram="24GB", data="18GB")
+
+    assert "Half the memory, 12 GB, could take several times" in found.meaning

@@ -32,6 +32,8 @@ SHARES = (1 / 24, 1 / 4, 1 / 2, 0.8)
 """Of memory, as shared_buffers. The first two are observed."""
 SECONDS = (30, 130)
 """Of observing at each of those. A larger cache is sampled less often."""
+HOST = {"host.dedicated": True, "server.oom_kills": 0}
+"""Whatever else has run on this machine."""
 COUNTED = 1000
 """Transactions."""
 
@@ -42,7 +44,7 @@ def observed(server, client, seconds):
         observing = thread.submit(Observer(live_server, facts).run, Task(), seconds)
         while not observing.done():
             client.run(20)
-    return with_observation(with_entries(inspected, {"host.dedicated": True}), observing.result())
+    return with_observation(inspected, observing.result())
 
 
 def counted(client):
@@ -92,7 +94,7 @@ def main(folder, major, memory):
         measure(folder, int(major), memory, sizes)
     counts = dict(zip(sizes, json.loads((folder / "counts.json").read_text()), strict=False))
     for size in sizes[:2]:
-        judge(read_again(load_assessment(folder / f"{size // MB}.pgcal")), size, counts)
+        judge(with_entries(read_again(load_assessment(folder / f"{size // MB}.pgcal")), HOST), size, counts)
 
 
 if __name__ == "__main__":

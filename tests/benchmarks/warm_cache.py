@@ -76,6 +76,8 @@ def main(folder, major, *names):
                 cases[turnovers, name in HELD_OUT_LOADS] += accuracy(runs, name, turnovers)
     for (turnovers, held_out), each in cases.items():
         summarise(f"{turnovers} turnovers, {'held-out' if held_out else 'development'} loads", each)
+    for turnovers in KEPT:
+        summarise(f"{turnovers} turnovers, all loads", cases[turnovers, False] + cases[turnovers, True])
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from pgcaliper.advise.wording import sentences
 from pgcaliper.model.outlook import MemoryOption, Outlook
 from pgcaliper.model.units import human_number, human_size
 
+WIDE_RANGE = 10
+"""A time whose range spans more than this factor is not given as a figure."""
 MEMORY_FACTORS = (0.5, 1, 2)
 PAST_THE_DATA = 2
 """The curve is shown to this many times the data's size, which is far enough to see it level."""
@@ -98,6 +100,8 @@ def _against(option: MemoryOption, same: MemoryOption, how_much: str) -> str:
     what = "today's database time" if timed else "today's reads"
     if abs(there - here) <= NEGLIGIBLE_GAIN:
         return f"{subject} would {'add nothing' if option.memory > same.memory else 'do as well'} for reads."
+    if there - here >= 1 and timed and (option.point.time_high or 0) > WIDE_RANGE * (option.point.time_low or 0):
+        return f"{subject} could take several times {what}, depending on the speed of the disks."
     if there - here >= 1:
         return f"{subject} would take about {human_number(round(there, 1))} times {what}."
     return f"{subject} would {'save a further' if there < here else 'add'} {abs(there - here):.0%} of {what}."

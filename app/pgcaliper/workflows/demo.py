@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
+from msgspec.structs import replace
+
 from pgcaliper.access.fetch import fetch_tools
 from pgcaliper.access.local_shell import LocalShell
 from pgcaliper.access.tools import SERVER, find_tools
@@ -16,7 +18,8 @@ from pgcaliper.workflows.assessing import new_assessment
 
 
 def demo_assessment() -> Assessment:
-    return new_assessment("Demo", "development", "Demo server")
+    # The kernel's count of OOM kills is from before this new server, and would hold back all of its advice.
+    return replace(new_assessment("Demo", "development", "Demo server"), entered={"server.oom_kills": 0})
 
 
 @contextmanager

@@ -36,7 +36,7 @@ SMALLER_CACHE_EXPONENT = 0.25
 SMALLER_CACHE_EXPONENT_SHORT = 0.375
 SHORT_TURNOVERS = 2
 """With fewer, the second exponent applies."""
-UNSEEN_MARGIN = 0.2
+UNSEEN_MARGIN = 0.15
 """As a share of the gain past the pages seen."""
 
 
