@@ -1,7 +1,5 @@
 """What the advice makes of a forecast."""
 
-import re
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -95,7 +93,6 @@ def test_a_size_does_not_pass_while_a_larger_one_that_has_no_room_would_gain():
 
     assert (size, found.severity) == (4 * GB, Severity.INFO)
     assert "safe room for 51 GB at most" in found.meaning
-    assert re.search(r"Half the memory, 32 GB, would take about [\d.]+ times", found.meaning)
 
 
 def test_ring_reads_are_not_promised_away():
@@ -270,9 +267,11 @@ def test_any_forecast_gives_a_plan_that_fits_and_states_every_effect(today, hot,
     assert "None" not in prose(found)
 
 
-def test_less_memory_gets_no_figure_while_the_speed_of_the_disks_is_unknown():
-    forecast = forecast_of("1GB", "18GB", data="18GB", floor=0, os_cache="21GB")
+@pytest.mark.parametrize(("disk_share", "words"), [(0, "could take several times"), (0.1, "would take about")])
+def test_less_memory_gets_a_figure_only_if_the_speed_of_the_disks_is_known(disk_share, words):
+    forecast = forecast_of("1GB", "22GB", data="22GB", floor=0, os_cache="21GB", disk_share=disk_share)
+    calibration = replace(forecast.calibration, disk_read_measured=bool(disk_share))
 
-    _, found, _ = outcome(forecast, ram="24GB", data="18GB")
+    _, found, _ = outcome(replace(forecast, calibration=calibration), ram="24GB", data="22GB")
 
-    assert "Half the memory, 12 GB, could take several times" in found.meaning
+    assert f"Half the memory, 12 GB, {words}" in found.meaning

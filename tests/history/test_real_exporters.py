@@ -21,7 +21,10 @@ def test_history_gives_the_counts_the_facts_and_the_advice_of_an_inspection(star
         pgbench(server, "-t", TRANSACTIONS, script="UPDATE pgbench_branches SET bbalance = 1 WHERE bid = 1")
         await_scrapes(url, 3)
         past = pgcaliper_json("assess", "--prometheus", url, "-o", tmp_path / "past.pgcal")
-        both = pgcaliper_json("assess", server.conninfo(), "--prometheus", url, "--host-access", "local")
+        # An OOM kill that this machine has had would hold the buffers back.
+        (tmp_path / "host.toml").write_text("server.oom_kills = 0")
+        live = server.conninfo(), "--host-access", "local", "--describe", tmp_path / "host.toml"
+        both = pgcaliper_json("assess", *live, "--prometheus", url)
     # Autovacuum may write a few rows of statistics.
     written = total(read_assessment(tmp_path / "past.pgcal").observation, "rows_written")
     assert written == pytest.approx(TRANSACTIONS, rel=0.03)

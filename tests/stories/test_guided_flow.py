@@ -78,12 +78,12 @@ def test_the_primary_button_leads_from_connect_to_a_pdf(user, start_server, tmp_
     with user.picking(tmp_path / "report.pdf"):
         user.press_primary("Save the PDF…")
     user.sees("Wrote")
+    assert offences == []
 
     text = pdf_text(tmp_path / "report.pdf")
     for expected in AWKWARD, "Summary", "PCID", "put synthetic load on the server":
         assert expected in text
     assert "Appendices" not in text
-    assert offences == []
 
 
 @pytest.mark.usefixtures("patient_probes")

@@ -1,7 +1,10 @@
 """A primary and its standby in one window."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QLineEdit
 
+from pgcaliper.workflows.assessing import with_entries
 from tests.support.command import pdf_text
 from tests.support.postgres import PASSWORD
 from tests.support.standby import running_standby
@@ -19,6 +22,9 @@ def test_the_standby_is_offered_both_are_observed_and_they_get_one_plan_and_repo
         user.press_primary("Connect")
         user.until(lambda: user.session.live_server)
         assert user.assessment.environment == "test"
+        # An OOM kill that this machine has had would leave the plan empty.
+        for desk in user.window.desks:
+            desk.session.update(partial(with_entries, entries={"server.oom_kills": 0}))
 
         user.go("Servers")
         user.sees(f"Standby of 127.0.0.1:{primary.port}")

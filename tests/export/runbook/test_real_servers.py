@@ -20,6 +20,7 @@ from tests.support.runbooks import psql
 ENTERED = {
     "host.memory.total": 2 * GB,
     "host.dedicated": True,
+    "server.oom_kills": 0,
     "host.memory.other_clusters": 0,
     "host.memory.zfs_cache": 0,
     "host.storage.class": "ssd",
