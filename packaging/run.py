@@ -101,7 +101,8 @@ def test(arguments: list[str]) -> None:
         run(PYTHON, "packaging/monitoring_builds.py")
     if arguments in ([], ["--quick"]):
         # A quick run does not list the hundreds of tests that it skips.
-        arguments = ["-q", "-n", "3", "--dist", "worksteal", *(["--quick", "-rfE"] if quick else [])]
+        # The tests with servers spend much of their time waiting, so they have a third worker.
+        arguments = ["-q", "--dist", "worksteal", *(["-n", "auto", "--quick", "-rfE"] if quick else ["-n", "3"])]
         run(PROGRAMS / "ruff", "check", ".")
         run(PROGRAMS / "ruff", "format", "--check", ".")
         run("shellcheck", *shell_files())

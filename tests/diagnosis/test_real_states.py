@@ -8,10 +8,12 @@ import pytest
 from pgcaliper.cli.json_output import assessment_json
 from pgcaliper.cli.text_output import detail_lines
 from pgcaliper.export.check_subjects import subject_results
-from pgcaliper.export.lock_commands import lock_steps
 from pgcaliper.export.markdown import render_markdown
 from pgcaliper.export.redaction import redacted
+from pgcaliper.export.runbook import server_files
+from pgcaliper.export.runbook.locks import lock_steps
 from pgcaliper.export.summary import summarise
+from pgcaliper.measure.compare import compare
 from pgcaliper.model.activity import Client
 from pgcaliper.model.report import ReportOptions
 from pgcaliper.model.series import Series
@@ -61,6 +63,7 @@ def test_sessions_behind_an_open_transaction_are_traced_to_it_and_freed_by_the_a
     assert summarise(inspected).headline == "Bottleneck: row locks, with 9 sessions blocked"
     assert cured.advice.diagnosis.bottleneck == "none"
     assert (len(lock_steps(inspected)), lock_steps(cured)) == (3, ())
+    assert ending in server_files(assessment)["RUNBOOK.md"]
     assert ending in render_markdown(assessment, ReportOptions(brief=True))
     assert render_markdown(assessment, ReportOptions()).count(ending) == 1
     assert [each.subject.title for each in subject_results(inspected) if each.severity == "critical"] == ["Connections"]
@@ -86,14 +89,19 @@ def test_the_sql_for_a_blocker_spares_it_once_it_blocks_nobody_and_prevents_the_
     with states.open_transaction(shop, update := "UPDATE stock SET count = 1 WHERE id = 2") as root:
         with states.running(shop, update, 2, until=states.waiting(shop)):
             time.sleep(1)
-            _, ending, preventing = (step.code for step in lock_steps(observed(shop)))
+            before = observed(shop)
+        _, ending, preventing = (step.code for step in lock_steps(before))
         assert shop.sql(ending) == []
         assert root.execute("SELECT 1").fetchone() == (1,)
 
     shop.sql(preventing)
     with shop.connect(user="analyst") as session:
         timeout = session.execute("SHOW idle_in_transaction_session_timeout").fetchone()
+    after = observed(shop)
     shop.sql("ALTER ROLE analyst RESET ALL")
+    (changed,) = compare(before, after).settings
+    assert (changed.label, changed.after) == ("idle_in_transaction_session_timeout for role “analyst”", "1min")
+    assert "analyst" not in repr(redacted(after))
     assert timeout == ("1min",)
 
 
@@ -191,3 +199,5 @@ def test_the_window_leads_with_the_verdict_while_observing_and_in_the_advice(sho
         user.sees("Blocking sessions")
         user.go("Advice")
         user.sees("“billing” (role “analyst”) blocks 4 sessions")
+        user.tab("Runbook")
+        user.sees("SELECT pg_terminate_backend(pid)")

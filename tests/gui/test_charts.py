@@ -68,6 +68,14 @@ def test_a_stack_leaves_a_long_gap_empty_and_names_sessions_that_have_no_wait_ev
     assert 0 < pixels_of(strip.canvas, theme.series_colour(list(WaitClass).index(WaitClass.OTHER))) < 5000
 
 
+def test_the_time_between_two_visits_is_not_observed_time():
+    history = History(Observation(datetime.now(UTC), (1, 2), {"seconds": (1, 1)}))
+    history.add(Sample(3, {}))
+    history.add(Sample(600, {"seconds": 1}))
+
+    assert history.seconds == 3
+
+
 def test_thinning_keeps_a_spike():
     history = History()
     for second in range(5000):

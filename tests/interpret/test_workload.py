@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pgcaliper.interpret.observation.database_time import divided_time
+from pgcaliper.interpret.observation.peak_period import peak_period
 from pgcaliper.interpret.observation.window import Window
 from pgcaliper.interpret.workload import observed_facts
 from pgcaliper.model.activity import WaitClass
@@ -208,3 +209,9 @@ def test_allocations_stand_for_evictions_once_the_cache_is_full():
     evicted = facts_of([{"buffers_allocated": 5}], **full)["workload.evicted_per_second"]
 
     assert (evicted.value, evicted.origin) == (5 * 8192, Origin.INFERRED)
+
+
+def test_statistics_that_idle_sessions_hand_in_late_make_no_peak_period():
+    quiet = {"database_time": 0, "buffer_hits": 0, "buffer_reads": 0}
+
+    assert peak_period(observation_of([quiet] * 30 + [quiet | {"buffer_hits": 900}] * 3 + [quiet] * 30)) is None

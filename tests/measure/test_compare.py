@@ -88,7 +88,7 @@ def test_probes_become_ratios_in_which_more_is_always_faster():
         (assessment({"server.data_size": 200 * GB}), "amount of data"),
         (assessment({"workload.transactions_per_second": 5}), "much busier"),
         (assessment(day=-1), "was made first"),
-        (assessment(), "Only one of the two ran these probes: Select-Only"),
+        (assessment(probes=[replace(probe([100, 99]), name="other")]), "Only one of the two ran these probes"),
         (assessment(probes=[probe([100])]), "too few like runs"),
         (assessment(probes=[probe([100, 0])]), "too few like runs"),
         (assessment(probes=[probe([100, 99], clients=8)]), "number of clients differs"),

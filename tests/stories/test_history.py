@@ -26,7 +26,7 @@ def test_from_home_to_a_server_its_whole_period_and_its_trends(user, site, monke
         assert user.find(QComboBox, "Its host").currentText() == "instance=db1:9100"
         assert user.find(QComboBox, "Its pooler").currentText() == "None"
         user.press_primary("Read the history")
-        user.sees("Observed over 9 days.")
+        user.sees("Observed for 9 days.")
     assert list(kept.values()) == ["t0ken"]
     assert "t0ken" not in repr(user.session.current().history) + repr(user.session.current().journal)
 
@@ -59,7 +59,7 @@ def test_beside_a_connection_with_the_change_that_it_holds(user, site, server, m
     assert user.session.live_server
     assert user.assessment.observation.source == "Prometheus"
     assert {entry.channel for entry in user.session.current().journal} >= {"sql", "http"}
-    user.sees("Observed over 6 hours.")
+    user.sees("Observed for 6 hours.")
     user.press("Observe live instead…")
     user.press("Observe")
     user.until(lambda: not user.assessment.observation.source)
@@ -83,7 +83,7 @@ def test_sessions_are_drawn_without_wait_events(user, site):
     user.enter("Prometheus URL", site.url)
     user.choose("PostgreSQL server", "pod=orders-2")
     user.press_primary("Read the history")
-    user.sees("Observed over")
+    user.sees("Observed for")
     user.until(lambda: 0 in user.screen.timeline.strips)
     curves = user.screen.timeline.strips[0]._curves
     user.until(lambda: any(each.yData is not None and each.yData.any() for each in curves.values()))
@@ -93,4 +93,4 @@ def test_the_text_of_sar_is_imported(user, tmp_path):
     (path := tmp_path / "sar02").write_text(sar_day("2026-03-02", lambda hour: 60 if 10 < hour < 17 else 3))
     with user.picking(path):
         user.press("Import capture")
-    user.sees("Observed over 23 hours.")
+    user.sees("Observed for 24 hours.")

@@ -23,7 +23,7 @@ def test_a_script_is_saved_and_its_recording_imported_and_another_stretch_chosen
 
     with user.picking(next(tmp_path.glob("pgcaliper-recording-*"))):
         user.press("Import capture")
-    user.sees("Observed over")
+    user.sees("Observed for")
     user.press("Choose a time range")
     user.screen.timeline.selected.emit(user.assessment.observation.times[1], time.time())
     user.sees("The advice is based on your time range")

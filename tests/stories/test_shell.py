@@ -49,6 +49,16 @@ def test_a_new_assessment_starts_from_an_empty_form_and_offers_to_keep_the_open_
     assert [desk.session.assessment is None for desk in user.window.desks] == [False, True]
 
 
+def test_opening_a_file_can_leave_unsaved_work_in_its_tab(user, untuned, tmp_path):
+    user.describe(untuned)
+    with user.picking(path := saved(tmp_path)):
+        user.shortcut("Open…")
+    user.press("Open in a new tab")
+
+    user.until(lambda: [desk.session.path for desk in user.window.desks] == [None, path])
+    assert user.window.desks[0].session.unsaved
+
+
 def test_undo_and_redo_take_back_choices_and_leave_facts(user, tmp_path):
     user.open(saved(tmp_path))
     advised = user.assessment.advice.plan.settings

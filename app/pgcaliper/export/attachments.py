@@ -9,7 +9,7 @@ from collections.abc import Collection
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pgcaliper.export.runbook import build_runbook, fleet_files, plan_files
+from pgcaliper.export.runbook import build_runbook, fleet_files, server_files
 from pgcaliper.export.runbook.cluster import cluster_plan, cluster_runbook
 from pgcaliper.export.runbook.folder import NOTHING_TO_RUN, RUNBOOK, plan_folders, stage_folder
 from pgcaliper.export.runbook.patroni import HELPERS_FILE
@@ -71,7 +71,7 @@ def attachments(subject: Assessment | Fleet) -> dict[str, str]:
     if isinstance(subject, Fleet):
         files, folders = fleet_files(subject), list(plan_folders(subject).values())
     else:
-        files, folders = plan_files(subject.facts, _plan(subject), subject.identity), [""]
+        files, folders = server_files(subject), [""]
     attached = {}
     for path, text in files.items():
         if text != NOTHING_TO_RUN:

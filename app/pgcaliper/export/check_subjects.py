@@ -106,7 +106,7 @@ STORAGE = CheckSubject(
 CONNECTIONS = CheckSubject(
     "Connections",
     "Every connection is a process that holds memory, even when idle. A pooler lets many clients share a few. At "
-    "max_connections, new clients are refused.",
+    "max_connections, new clients are refused. A session that holds a lock can keep all the others waiting.",
     (CheckCode.POOLING,),
     (Group.CONNECTIONS,),
     {

@@ -95,8 +95,12 @@ def _period(period: Period) -> str:
 
 
 def is_shown(figure: Delivered) -> bool:
-    """A share of waits rises whenever the rest shrinks, so it is kept only for the scripts that read the JSON."""
-    return figure.key != "io-waits"
+    """A share of waits rises whenever the rest shrinks, so it is kept only for the scripts that read the JSON.
+
+    So is a change between two counts that both round to zero.
+    """
+    negligible = figure.group == "count" and figure.show(figure.before) == figure.show(figure.after) == figure.show(0)
+    return figure.key != "io-waits" and not (negligible and figure.before != figure.after)
 
 
 def delivery_table(difference: Difference) -> Table | None:
@@ -184,6 +188,8 @@ def interval(figure: Delivered) -> str:
 
 
 def change_with_interval(figure: Delivered) -> str:
+    if figure.group == "count" and figure.before == figure.after:
+        return "unchanged"
     return f"{change(figure)} ({interval(figure)})" if figure.interval else change(figure)
 
 

@@ -151,7 +151,7 @@ def event_text(event: Event) -> str:
     if event.blocker:
         return f"{counted(count, 'session')} blocked by {event.blocker.client.label}, {event.blocker.state}"
     return {
-        "peak": f"Peak period, with up to {counted(count, 'active session')}",
+        "peak": f"Peak period, with up to {counted(count, 'active session')}" if count else "Peak period",
         "connection-limit": "Connection limit reached: new connections refused",
         "connection-peak": f"Connections rose to {count:,}",
         "blocking": f"{counted(count, 'session')} waited for locks",

@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pgcaliper.export.lock_commands import lock_steps
+from pgcaliper.export.runbook.locks import lock_steps
 from pgcaliper.export.runbook.platform import PlatformSteps
 from pgcaliper.export.runbook.stages import require_sense, stage_steps, steps_for_platform
 from pgcaliper.model.assessment import Assessment

@@ -23,7 +23,7 @@ def finding_tables(assessment: Assessment, code: str) -> dict[str, Table]:
         return diagnosis_tables(facts)
     if code == CheckCode.SHARED_BUFFERS:
         return cache_tables(assessment)
-    if code == CheckCode.MEMORY_BUDGET and facts.overrides:
+    if code == CheckCode.MEMORY_BUDGET and any(each.is_memory for each in facts.overrides):
         return {"Set for a role or a database": _overrides(facts)}
     if code != CheckCode.POOLING:
         return {}
@@ -39,7 +39,8 @@ def finding_tables(assessment: Assessment, code: str) -> dict[str, Table]:
 
 def _overrides(facts: Facts) -> Table:
     columns = Column("Setting", 32, "name"), Column("Role", 26), Column("Database", 26), Column("Value", 16, "number")
-    rows = ((each.name, each.role or "(all)", each.database or "(all)", each.value) for each in facts.overrides)
+    memory = (each for each in facts.overrides if each.is_memory)
+    rows = ((each.name, each.role or "(all)", each.database or "(all)", each.value) for each in memory)
     return Table(columns, tuple(rows)[: 2 * MOST_ROWS])
 
 

@@ -32,8 +32,8 @@ def suggested_path(workspace: Workspace, suffix: str, *, anonymous: bool = False
     return (saved.parent if saved else Path()) / f"{name}-{started:%Y-%m-%d}{after}{suffix}"
 
 
-def put_aside(workspace: Workspace, then: Handler) -> None:
-    """Stop what runs and go on, once the user has had the chance to save."""
+def put_aside(workspace: Workspace, then: Handler, in_new_tab: Handler | None = None) -> None:
+    """Stop what runs and go on, once the user has had the chance to save, or to keep it open."""
     session = workspace.session
 
     def once_stopped(action: Handler) -> None:
@@ -43,12 +43,15 @@ def put_aside(workspace: Workspace, then: Handler) -> None:
     if not session.assessment or session.disposable or not (session.unsaved or session.worker.busy):
         once_stopped(then)
         return
-    dialogs.ask(
-        workspace.window,
-        "Save this assessment first?",
-        f"The assessment of {session.assessment.server_name} has unsaved changes.",
-        {"Discard": lambda: once_stopped(then), "Save": lambda: once_stopped(lambda: save(workspace, then))},
-    )
+    detail = f"The assessment of {session.assessment.server_name} has unsaved changes."
+    actions: dict[str, Handler] = {
+        "Discard": lambda: once_stopped(then),
+        "Save": lambda: once_stopped(lambda: save(workspace, then)),
+    }
+    if in_new_tab:
+        detail += " The other assessment would take its place in this tab."
+        actions["Open in a new tab"] = in_new_tab
+    dialogs.ask(workspace.window, "Save this assessment first?", detail, actions)
 
 
 def save(workspace: Workspace, then: Handler = lambda: None) -> None:
@@ -175,7 +178,11 @@ def open_assessment(workspace: Workspace, path: Path, screen: str = "advise") ->
         session.remember(session.preferences.with_recent(path, file.assessment))
         workspace.go(screen)
 
-    put_aside(workspace, lambda: workspace.run(f"Opening {path.name}", lambda _task: OpenFile.read(path), opened))
+    put_aside(
+        workspace,
+        lambda: workspace.run(f"Opening {path.name}", lambda _task: OpenFile.read(path), opened),
+        lambda: open_assessment(workspace.servers.add(), path, screen),
+    )
 
 
 def import_sources(workspace: Workspace, paths: Sequence[Path]) -> None:

@@ -20,7 +20,9 @@ def overrides(rows: Rows) -> tuple[Override, ...]:
     found = []
     for each in decoded(rows, "overrides", list[Override]) or ():
         try:
-            if each.name not in _UNITS:
+            if not each.is_memory:
+                found.append(each)
+            elif each.name not in _UNITS:
                 found.append(replace(each, value=f"{float(each.value):g}"))
             else:
                 size = int(each.value) * _UNITS[each.name] if each.value.isdecimal() else parse_size(each.value)

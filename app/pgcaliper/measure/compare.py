@@ -185,7 +185,8 @@ def _unchecked(were_open: Sequence[Finding], now: dict[str, Finding]) -> Iterato
 
 def _unlike_probes(before: Assessment, after: Assessment, pairs: Sequence[Pair]) -> Iterator[str]:
     shared = {new.name for _, new in pairs}
-    if alone := [probe.title for probe in (*before.probes, *after.probes) if probe.name not in shared]:
+    alone = [probe.title for probe in (*before.probes, *after.probes) if probe.name not in shared]
+    if alone and before.probes and after.probes:
         yield f"Only one of the two ran these probes: {', '.join(alone)}."
     if few := [pair[1].title for pair in pairs if pair[1].runs and not _comparable(pair)]:
         yield f"These probes have too few like runs for an interval: {', '.join(few)}."

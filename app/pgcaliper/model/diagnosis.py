@@ -21,6 +21,8 @@ class Share(Struct, frozen=True):
 
     @property
     def with_interval(self) -> str:
+        if round(100 * self.low) == round(100 * self.high):
+            return f"{self.value:.0%}"
         return f"{self.value:.0%} ({100 * self.low:.0f}–{self.high:.0%})"
 
 

@@ -81,6 +81,11 @@ class Override(Struct, frozen=True):
     name: str
     value: str
 
+    @property
+    def is_memory(self) -> bool:
+        """A timeout is read only so that a follow-up can show it as changed."""
+        return not self.name.endswith("_timeout")
+
 
 class Facts(Struct, frozen=True):
     """Facts by key. Each accessor gives None for what is unknown, so unknown never passes for zero."""

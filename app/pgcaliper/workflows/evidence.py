@@ -1,5 +1,6 @@
 """How much an observation has shown so far, and how much longer it should run."""
 
+import math
 from dataclasses import dataclass
 
 from pgcaliper.model.assessment import Assessment
@@ -55,7 +56,7 @@ def evidence(assessment: Assessment) -> Evidence:
         needs[seconds + forecast.further_seconds] = reason
     if (needed := max(needs)) > seconds:
         return Evidence(seconds, needed, needs[needed])
-    if forecast and forecast.enabling_statement:
+    if forecast and forecast.enabling_statement and (forecast.data_size or math.inf) > forecast.size:
         reason = "To size shared_buffers from this load, install pg_buffercache: the Forecast tab has the SQL."
         return Evidence(seconds, needed, reason)
     if forecast and forecast.state == "early":

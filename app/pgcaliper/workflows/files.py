@@ -50,12 +50,12 @@ def write_plan(
     subject: Assessment | Fleet, folder: Path, tell: Callable[[str], object] = lambda _note: None
 ) -> list[Path]:
     """The runbook and its scripts."""
-    from pgcaliper.export.runbook import fleet_files, plan_files
+    from pgcaliper.export.runbook import fleet_files, server_files
 
     if isinstance(subject, Fleet):
         texts = fleet_files(subject)
     elif subject.advice:
-        texts = plan_files(subject.facts, subject.advice.plan, subject.identity)
+        texts = server_files(subject)
     else:
         raise Failure("This assessment holds no advice.", "Inspect or describe a server first.")
     for note in write_plan_folder(texts, folder):

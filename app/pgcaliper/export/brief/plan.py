@@ -17,9 +17,9 @@ from pgcaliper.export.document import (
     Table,
     paragraphs,
 )
-from pgcaliper.export.lock_commands import LOCK_STEPS, lock_steps
 from pgcaliper.export.prose import opening
 from pgcaliper.export.runbook.folder import RUNBOOK
+from pgcaliper.export.runbook.locks import LOCK_STEPS, lock_steps
 from pgcaliper.export.sections.plan import NEEDS, stage_changes, stage_title
 from pgcaliper.export.summary import outside_plan
 from pgcaliper.model.assessment import Assessment
@@ -38,7 +38,7 @@ _SETTING_FILES = ("apply.sql", "configure.sh", "parameters.txt", "postgresql.con
 _UNDOING_FILES = ("rollback.sql", "unconfigure.sh", "parameters-before.txt")
 _READ_THE_RUNBOOK = (
     "Read the runbook before you start. It has every step and its verification, and names the other attached "
-    "scripts, which check the server before they change anything."
+    "scripts. Those that change a setting check the server first."
 )
 _IN_ORDER = "Take the stages in this order, and roll back in reverse."
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pgcaliper.export.runbook import host
 from pgcaliper.export.runbook.cluster import cluster_plan, cluster_runbook, slug
+from pgcaliper.export.runbook.locks import LOCK_STEPS, lock_steps
 from pgcaliper.export.runbook.self_managed import AlterSystem, conf_fragment
 from pgcaliper.export.runbook.stages import build_runbook, steps_for_platform
+from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.facts import Facts
 from pgcaliper.model.fleet import Fleet
 from pgcaliper.model.plan import Disruption, Plan, Stage
@@ -26,9 +28,15 @@ _NEEDS = {
 }
 
 
-def plan_files(facts: Facts, plan: Plan, identity: Identity) -> dict[str, str]:
+def plan_files(facts: Facts, plan: Plan, identity: Identity, unblocking: Sequence[Step] = ()) -> dict[str, str]:
     offers_fragment = isinstance(steps_for_platform(facts, identity), AlterSystem)
-    return _files(plan, build_runbook(facts, plan, identity), offers_fragment)
+    return _files(plan, build_runbook(facts, plan, identity), offers_fragment, unblocking)
+
+
+def server_files(server: Assessment) -> dict[str, str]:
+    return plan_files(
+        server.facts, server.advice.plan if server.advice else Plan(), server.identity, lock_steps(server)
+    )
 
 
 def fleet_files(fleet: Fleet) -> dict[str, str]:
@@ -37,11 +45,12 @@ def fleet_files(fleet: Fleet) -> dict[str, str]:
     for cluster in fleet.clusters:
         leader = fleet.servers[cluster.servers[0]]
         offers_fragment = isinstance(steps_for_platform(leader.facts, leader.identity), AlterSystem)
-        files = _files(cluster_plan(fleet, cluster), cluster_runbook(fleet, cluster), offers_fragment)
+        files = _files(
+            cluster_plan(fleet, cluster), cluster_runbook(fleet, cluster), offers_fragment, lock_steps(leader)
+        )
         parts[cluster.servers] = files
     for place in fleet.loners:
-        server = fleet.servers[place]
-        parts[(place,)] = plan_files(server.facts, server.advice.plan if server.advice else Plan(), server.identity)
+        parts[(place,)] = server_files(fleet.servers[place])
     if len(parts) == 1:
         return next(iter(parts.values()))
     index, files = ["# Change plan", "These plans do not depend on each other."], {}
@@ -60,9 +69,9 @@ def plan_folders(fleet: Fleet) -> dict[tuple[int, ...], str]:
     }
 
 
-def _files(plan: Plan, runbook: Runbook, offers_fragment: bool) -> dict[str, str]:
+def _files(plan: Plan, runbook: Runbook, offers_fragment: bool, unblocking: Sequence[Step]) -> dict[str, str]:
     stages = list(zip(plan.all_stages, runbook.stages, strict=True))
-    files = {RUNBOOK: "\n\n".join(_markdown(plan, runbook)) + "\n"} | _scripts(runbook.before)
+    files = {RUNBOOK: "\n\n".join(_markdown(plan, runbook, unblocking)) + "\n"} | _scripts(runbook.before)
 
     groups: dict[str, list[tuple[Stage, RunbookStage]]] = {"": []}
     for number, (stage, written) in enumerate(stages, 1):
@@ -106,8 +115,13 @@ def _scripts(steps: Iterable[Step]) -> dict[str, str]:
     return {name: "\n\n".join([*dict.fromkeys(starts[name]), *body]) + "\n" for name, body in bodies.items()}
 
 
-def _markdown(plan: Plan, runbook: Runbook) -> Iterator[str]:
+def _markdown(plan: Plan, runbook: Runbook, unblocking: Sequence[Step]) -> Iterator[str]:
     yield "# Change plan"
+    if unblocking:
+        yield f"## {LOCK_STEPS}"
+        yield "Run these by hand, one at a time. No script ends a session."
+        yield from _steps(unblocking, "")
+        yield "## Settings"
     if not plan.all_stages:
         yield "No setting is to change. The report says what else was found, and what could not be checked."
     else:

@@ -137,7 +137,8 @@ def verify(facts: Facts) -> list[Step]:
     return [
         Step(text, show, "sh", "verify.sh"),
         Step(
-            "On the server, check that clients no longer connect directly.",
+            "On the server, check that clients no longer connect directly: their connections must come from the "
+            "pooler's address, and be no more than its pools allow.",
             "SELECT client_addr, count(*) FROM pg_stat_activity GROUP BY 1 ORDER BY 2 DESC;",
             "sql",
             "verify.sql",

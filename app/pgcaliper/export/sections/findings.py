@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from pgcaliper.export.document import Block, Charts, Column, Detail, Details, Heading, Paragraph, Steps, Table
 from pgcaliper.export.figures import budget_chart, page_table_chart
 from pgcaliper.export.finding_tables import finding_tables
-from pgcaliper.export.lock_commands import LOCK_STEPS, lock_steps
 from pgcaliper.export.prose import capitalised, sentence
+from pgcaliper.export.runbook.locks import LOCK_STEPS, lock_steps
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import StackedBars
 from pgcaliper.model.findings import CheckCode, Decision, Finding, Severity

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pgcaliper.export.delimited import Cell
 from pgcaliper.model.observation import Marker, Observation, Sample
 from pgcaliper.model.panels import SUMS
+from pgcaliper.model.series import Series
 
 Array = NDArray[np.float64]
 
@@ -63,6 +64,11 @@ class History:
         self._tracks: dict[str, Track] = {}
         self._earlier_times = np.array(earlier.times if earlier else (), dtype=float)
         self.span = (earlier.times[0], earlier.times[-1]) if earlier and earlier.times else None
+
+    @property
+    def seconds(self) -> float:
+        """The time that the samples cover, without the gaps between them."""
+        return float(np.nansum(self.track(Series.SECONDS).within(-np.inf, np.inf)[1]))
 
     def track(self, name: str) -> Track:
         if name not in self._tracks:

@@ -208,7 +208,7 @@ class ObserveScreen(Screen):
 
     def _show_status(self) -> None:
         first, last = self.timeline.history.span or (0, 0)
-        state = f"{'Observing for' if self._watching else 'Observed over'} {human_duration(last - first)}."
+        state = f"{'Observing' if self._watching else 'Observed'} for {human_duration(self.timeline.history.seconds)}."
         if time_range := self.session.assessment.time_range if self.session.assessment else None:
             pattern = "%a %d %b %H:%M" if last - first > 43_200 else "%H:%M:%S"
             state += f" The advice is based on {time_range.name.replace('the chosen', 'your')}, shaded: "

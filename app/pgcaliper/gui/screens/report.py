@@ -86,11 +86,14 @@ class ReportScreen(Screen):
         if not self.session.assessment:
             return self.without_server()
         return [
-            Action("Save the assessment", partial(save, self.workspace), self.session.unsaved),
+            Action("Save the assessment", partial(save, self.workspace, self._say_saved), self.session.unsaved),
             Action("Save a redacted assessment…", partial(self._choose, ".pgcal")),
             Action("Save as Markdown…", partial(self._choose, ".md")),
             Action("Save the PDF…", partial(self._choose, ".pdf")),
         ]
+
+    def _say_saved(self) -> None:
+        self.workspace.notify(Severity.OK, f"Saved the assessment as {self.session.path}")
 
     def refresh(self) -> None:
         assessment = self.session.assessment

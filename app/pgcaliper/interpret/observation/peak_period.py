@@ -62,7 +62,11 @@ def _load(observation: Observation) -> Floats:
     if not window.has(Series.BUFFER_HITS):
         # Only the host was seen.
         return np.nan_to_num(sum(window.column(each, Unit.SHARE) for each in (Series.CPU_USER, Series.CPU_SYSTEM)))
-    return counted if counted.any() else _column(window, Series.BUFFER_HITS) + _column(window, Series.BUFFER_READS)
+    return (
+        counted
+        if window.has(Series.DATABASE_TIME)
+        else _column(window, Series.BUFFER_HITS) + _column(window, Series.BUFFER_READS)
+    )
 
 
 def _column(window: Window, series: Series) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pgcaliper.advise.diagnosis import NEARLY_ALL
 from pgcaliper.measure.delivery.changes import AppliedChange
 from pgcaliper.measure.delivery.conditions import Conditions
-from pgcaliper.measure.delivery.figures import wait_key
+from pgcaliper.measure.delivery.figures import TIMES_VARY, wait_key
 from pgcaliper.measure.delivery.intervals import FEWEST_SAMPLES
 from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.difference import Delivered, Verdict
@@ -70,7 +70,8 @@ def verdict_on(
     if not latency.interval:
         return Verdict("too-early", latency.key, (f"An interval takes at least {FEWEST_SAMPLES} samples each time.",))
     if not latency.direction:
-        return Verdict("no-clear-change", latency.key, shown)
+        limit = f"A change in latency of under about {TIMES_VARY:.0%} cannot be told from the variation between visits."
+        return Verdict("no-clear-change", latency.key, (*shown, limit) if shown else ())
     agreeing = [cause for cause in causes if cause.count.direction == latency.direction]
     doubt = (
         other_machine

@@ -105,7 +105,7 @@ _OTHERS = (
     _Figure("wal", "WAL per transaction", "bytes", "count", _each(Series.WAL)),
     _Figure("early-checkpoints", "Early checkpoints per hour", "count", "count", _early_checkpoints),
     _Figure("logins", "Logins per transaction", "count", "count", _each(Series.OPENED)),
-    _Figure("cpu", "PostgreSQL's CPU time per transaction", "ms", "count", _postgres_cpu),
+    _Figure("cpu", "CPU time per transaction, with background work", "ms", "count", _postgres_cpu),
     _Figure("active", "Active sessions", "count", "context", _active_sessions),
     _Figure("postgres-disk-reads", "PostgreSQL's disk reads per transaction", "count", "context",
             _each(Series.POSTGRES_READ_BYTES, 1 / BLOCK)),

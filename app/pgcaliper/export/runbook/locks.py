@@ -1,4 +1,4 @@
-"""The SQL for a bottleneck in locks. It is no part of the plan, as it holds only while the block lasts."""
+"""The SQL for a bottleneck in locks. It is no stage of the plan, as it holds only while the block lasts."""
 
 from pgcaliper.export.runbook.sql_scripts import escaped_name
 from pgcaliper.model.activity import Blocker, quoted
@@ -56,7 +56,7 @@ def _idle_timeout(role: str) -> Step:
     name = escaped_name(role, '"')
     return Step(
         f"To prevent it, have the server end new sessions of role {quoted(role)} that stay idle in a transaction. "
-        "First confirm that no application needs to.",
+        "First confirm that no application needs to. RESET in place of SET, without the value, takes it back.",
         f"ALTER ROLE {name} SET idle_in_transaction_session_timeout = '1min';",
         "sql",
     )
