@@ -10,6 +10,7 @@ import pytest
 from pgcaliper.access.local_shell import LocalShell
 from pgcaliper.advise.checks import safeguards_hazards
 from pgcaliper.collect.script import collector_script
+from pgcaliper.export.finding_commands import finding_commands
 from pgcaliper.export.redaction import redacted
 from pgcaliper.export.summary import summarise
 from pgcaliper.model.capacity import Resource
@@ -22,6 +23,7 @@ from pgcaliper.workflows.importing import with_sources
 from pgcaliper.workflows.scenarios import result_of
 from tests.support import states
 from tests.support.advice import advised, described, finding
+from tests.support.live_servers import snapshot_of
 from tests.support.needs import eventually
 from tests.support.postgres import PASSWORD, running_server
 from tests.support.recording import collecting
@@ -191,3 +193,15 @@ SLOT = {"server.inactive_slots": 1, "server.slot_retained_wal": 50 * GB}
 )
 def test_how_grave_each_is(seen, entered, severity):
     assert finding(advised(described(seen, **entered)), "safeguards").severity == severity
+
+
+def test_the_sql_of_the_finding_turns_autovacuum_on_and_drops_the_abandoned_slot(start_server):
+    server = start_server(settings={"autovacuum": "off", "fsync": "on", "full_page_writes": "on"})
+    server.sql("SELECT pg_create_physical_replication_slot('gone', true)")
+
+    (commands,) = finding_commands(with_snapshot(new_assessment(), snapshot_of(server)), "safeguards")
+    for statement in (each for step in commands.steps for each in step.code.split(";") if each):
+        server.sql(statement)
+
+    eventually(lambda: server.value("SHOW autovacuum") == "on")
+    assert server.sql("SELECT 1 FROM pg_replication_slots") == []

@@ -14,6 +14,7 @@ from pgcaliper.export.runbook import server_files
 from pgcaliper.export.runbook.locks import lock_steps
 from pgcaliper.export.summary import summarise
 from pgcaliper.measure.compare import compare
+from pgcaliper.measure.delivery.attribution import verdict_on_blocking
 from pgcaliper.model.activity import Client
 from pgcaliper.model.report import ReportOptions
 from pgcaliper.model.series import Series
@@ -62,6 +63,7 @@ def test_sessions_behind_an_open_transaction_are_traced_to_it_and_freed_by_the_a
     assert summary.bottleneck.action.startswith(f"End the transaction of pid {blocker.pid}")
     assert summarise(inspected).headline == "Bottleneck: row locks, with 9 sessions blocked"
     assert cured.advice.diagnosis.bottleneck == "none"
+    assert verdict_on_blocking(None, assessment.facts, cured.facts).outcome == "unblocked"
     assert (len(lock_steps(inspected)), lock_steps(cured)) == (3, ())
     assert ending in server_files(assessment)["RUNBOOK.md"]
     assert ending in render_markdown(assessment, ReportOptions(brief=True))
@@ -122,6 +124,8 @@ def test_a_queued_alter_table_is_named_between_the_root_and_the_readers(shop):
     with states.queued_alter(shop):
         time.sleep(1)
         assessment = observed(shop)
+        assert shop.sql(lock_steps(assessment)[1].code) == [(True,)]
+        states.eventually(lambda: not shop.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"))
 
     (blocker,) = assessment.profile.blockers
     assert (blocker.client, blocker.blocked, blocker.queued_behind) == (BILLING, 7, Client("postgres", "migration"))

@@ -106,6 +106,19 @@ def test_another_server_is_refused_and_changed_settings_lead_to_a_follow_up(user
     assert user.assessment.since_baseline is not compared
 
 
+def test_a_follow_up_ends_the_observation_of_its_baseline(user, server):
+    user.connect(server.conninfo())
+    user.go("Observe")
+    baseline = user.session
+    user.until(lambda: baseline.assessment.observation)
+
+    user.press("Follow up")
+    user.sees("Follow up on the assessment")
+
+    assert not baseline.worker.busy
+    assert user.window.desk.workspace.following.observation == baseline.assessment.observation
+
+
 def test_a_live_password_follows_up_but_goes_to_no_other_address(user, server):
     user.connect(server.conninfo())
     user.shortcut("Follow up")

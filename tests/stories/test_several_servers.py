@@ -16,7 +16,7 @@ def test_the_standby_is_offered_both_are_observed_and_they_get_one_plan_and_repo
         user.connect(primary.conninfo(), "Test")
         user.press("Add the standby…")
         user.until(lambda: user.screen.title == "Connect" and user.find(QLineEdit, "User").text() == "postgres")
-        assert not standby.sql("SELECT FROM pg_stat_activity WHERE application_name LIKE 'pgcaliper%%'")
+        assert not standby.sql("SELECT 1 FROM pg_stat_activity WHERE application_name LIKE 'pgcaliper%%'")
         user.type("Port", str(standby.port))
         user.type("Password", PASSWORD)
         user.press_primary("Connect")

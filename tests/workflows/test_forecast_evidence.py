@@ -12,11 +12,13 @@ from pgcaliper.model.observation import TimeRange
 from pgcaliper.model.pages import PageHistory
 from pgcaliper.model.settings import BLOCK
 from pgcaliper.model.units import GB, MB
-from pgcaliper.workflows.assessing import new_assessment, with_observation, with_time_range
+from pgcaliper.store.assessments import load_assessment, save_assessment
+from pgcaliper.workflows.assessing import new_assessment, with_current_advice, with_observation, with_time_range
 from pgcaliper.workflows.evidence import evidence
 from pgcaliper.workflows.follow_up import following
 from tests.support.advice import described, final_buffers, finding
 from tests.support.clock_sweep import ClockSweep
+from tests.support.forecasts import forecast_of
 from tests.support.samples import MIDNIGHT, observation_of
 
 FOLLOWED = 16_384
@@ -132,3 +134,22 @@ def test_the_curve_uses_the_whole_period_unless_a_time_range_was_chosen():
 
     assert whole.time_range.end <= (MIDNIGHT + timedelta(hours=2)).timestamp()
     assert (whole.forecast.turnovers, chosen.forecast.turnovers) == (5.5, 1.5)
+
+
+def test_a_follow_up_without_a_curve_keeps_the_size_that_the_forecast_advised(tmp_path):
+    server = {"ram": "64GB", "data": "100GB"}
+    forecast = forecast_of("2GB", "4GB")
+    before = with_current_advice(
+        replace(new_assessment(), collected=described(shared_buffers="2GB", **server), forecast=forecast)
+    )
+    advised, _ = advice_of(before)
+    alone = with_current_advice(
+        replace(new_assessment(), collected=described(shared_buffers=f"{advised // MB}MB", **server))
+    )
+    save_assessment(following(before, alone), tmp_path / "after.pgcal")
+
+    size, found = advice_of(with_current_advice(load_assessment(tmp_path / "after.pgcal")))
+
+    assert (size, found.severity) == (advised, "ok")
+    assert advice_of(alone)[0] == 16 * GB > advised
+    assert advice_of(following(following(before, alone), alone))[0] == advised

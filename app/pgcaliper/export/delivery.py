@@ -41,7 +41,7 @@ def headline(difference: Difference) -> str:
         few_samples = latency and not latency.interval
         return f"Too early: {'there are too few samples' if few_samples else 'the cache is still warming'}"
     if not latency:
-        return "Latency could not be compared"
+        return "The blocking has ended" if verdict.outcome == "unblocked" else "Latency could not be compared"
     name = latency.label.lower()
     if verdict.outcome == "no-clear-change":
         return f"No clear change in {name}: {change_with_interval(latency)}"

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pgcaliper.export.runbook.locks import lock_steps
 from pgcaliper.export.runbook.platform import PlatformSteps
 from pgcaliper.export.runbook.stages import require_sense, stage_steps, steps_for_platform
+from pgcaliper.export.safeguard_commands import safeguard_steps
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.findings import CheckCode
@@ -35,6 +36,8 @@ def finding_commands(assessment: Assessment, code: str) -> list[Commands]:
     except Failure as failure:
         return [Commands((), str(failure))]
     platform, commands = steps_for_platform(assessment.facts, assessment.identity), []
+    if code == CheckCode.SAFEGUARDS and (steps := tuple(safeguard_steps(assessment))):
+        commands.append(Commands(steps, ""))
     for number, stage in enumerate(plan.all_stages, 1):
         own = tuple(change for change in stage.changes if belongs_to(change, code))
         if own or (stage.name == "pooler" and code == CheckCode.POOLING):

@@ -147,7 +147,8 @@ def _ask_about_changes(workspace: Workspace, settings: list[str], answer: Callab
         workspace.window,
         "Settings have changed since this assessment",
         f"Changed: {names}.\n\nA follow-up keeps this assessment as it is, and compares before and after. "
-        "Continuing replaces its settings with the current ones.",
+        "Continuing judges the earlier samples against the current settings, so its advice can ask again for a change "
+        "that you have made.",
         {"Continue this assessment": partial(answer, True), "Start a follow-up": follow_up_instead},
     )
     dialog.rejected.connect(partial(answer, False))
@@ -162,9 +163,19 @@ def earlier_connection(assessment: Assessment) -> SavedConnection:
 
 def follow_up(workspace: Workspace) -> None:
     """Assess the same server again, in a tab beside the assessment that it is compared with."""
-    earlier, live_server = workspace.session.current(), workspace.session.live_server
-    password = live_server.endpoint.secrets.get("password", "") if live_server else ""
-    _open_draft(workspace, ConnectionDraft(earlier_connection(earlier), password), earlier)
+    session = workspace.session
+
+    def open_draft() -> None:
+        earlier, live_server = session.current(), session.live_server
+        password = live_server.endpoint.secrets.get("password", "") if live_server else ""
+        _open_draft(workspace, ConnectionDraft(earlier_connection(earlier), password), earlier)
+
+    if session.worker.busy and not session.worker.occupied:
+        # Observing ends, or the baseline would go on to take in the time after the change.
+        session.worker.stop()
+        session.worker.after(open_draft)
+    else:
+        open_draft()
 
 
 def add_neighbour(workspace: Workspace, neighbour: "Neighbour") -> None:

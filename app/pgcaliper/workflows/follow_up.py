@@ -13,6 +13,7 @@ from pgcaliper.model.facts import Origin
 from pgcaliper.model.vocabulary import Volatility, term
 from pgcaliper.workflows.assessing import measured_facts, with_current_scenarios, with_earlier_pages, with_entries
 
+_ADVISED_BUFFERS = "workload.advised_buffers"
 _STILL_TRUE_LATER = (Volatility.STABLE, Volatility.DRIFTING)
 _NUMBER_WITH_UNIT = re.compile(r"([1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,15})(\.\d{1,9})? ?([^\d\s.,].{0,19})?")
 _LONGEST_LABEL = 60
@@ -32,6 +33,10 @@ def following(earlier: Assessment, later: Assessment) -> Assessment:
         return now[key].origin is not Origin.MEASURED or now[key].value == then[key].value
 
     entries = {key: value for key, value in earlier.entered.items() if key not in later.entered and still_holds(key)}
+    outlook = earlier.advice.outlook if earlier.advice else None
+    advised = outlook.advised if outlook and not outlook.pinned else earlier.facts.integer(_ADVISED_BUFFERS)
+    if advised and advised == later.facts.setting_size("shared_buffers"):
+        entries[_ADVISED_BUFFERS] = advised
     if not earlier.redacted:
         later = replace(later, name=later.name or earlier.name, client=later.client or earlier.client)
     if earlier.scenarios and not later.scenarios:

@@ -52,6 +52,7 @@ _WHY = {
     "is copied from the OS cache, and no page needs a second copy there.",
     Basis.SMALL_WORKING_SET: "The tables and indexes that the workload reads fit in less than the rule of thumb gives.",
     Basis.FEW_MISSES: "Cache misses take so little database time that a larger cache is not worth a restart.",
+    Basis.EARLIER_FORECAST: "The baseline's forecast called for this size, and there is no newer forecast.",
     Basis.DOUBLE_CACHING: "The buffers and the OS cache hold the same pages, and neither holds enough. Smaller buffers "
     "let the OS cache hold what now comes from the disk.",
 }

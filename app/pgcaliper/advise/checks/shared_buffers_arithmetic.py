@@ -52,6 +52,8 @@ def _from_observation(server: Server, target: BufferTarget, earlier: str) -> str
             return f"{earlier}, but the workload reads at most {_working_set(server)}, so {size} leaves room to grow"
         case Basis.FEW_MISSES:
             return f"{earlier}, but cache misses take under {WORTH_A_RESTART:.0%} of database time at {size}"
+        case Basis.EARLIER_FORECAST:
+            return f"{earlier}, but the baseline's forecast called for {size}"
         case _:
             return _from_forecast(target)
 

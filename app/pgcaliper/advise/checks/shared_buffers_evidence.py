@@ -30,6 +30,7 @@ GROUNDS = {
     "whether less would do.",
     Basis.SMALL_WORKING_SET: "The relations that were accessed bound the working set, which may be much smaller.",
     Basis.FEW_MISSES: "It is based on the time that cache misses took while the workload was observed.",
+    Basis.EARLIER_FORECAST: "It is based on the workload at the baseline.",
     Basis.DOUBLE_CACHING: "It is based on a model of the two caches, calibrated on the disk reads that were observed.",
 }
 _PROBES = {

@@ -220,7 +220,7 @@ def _without_curve(finding: Finding, sizing: Sizing) -> Finding:
     else:
         statement = forecast.enabling_statement
         hint = sentences(forecast.reason, statement and f"For a forecast, run this and observe again: {statement}")
-    if sizing.buffers and sizing.buffers.target.basis is Basis.FEW_MISSES:
+    if sizing.buffers and sizing.buffers.target.basis in (Basis.FEW_MISSES, Basis.EARLIER_FORECAST):
         why = ""
     elif forecast and forecast.state == "early":
         why = "There is not enough evidence yet for a forecast, so the size is provisional."

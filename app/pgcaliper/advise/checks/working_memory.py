@@ -169,7 +169,7 @@ CHECK = Check(
         f"Sorts get at most {rule.SPARE_SHARE:.0%} of the spare memory. work_mem "
         f"stops at {human_size(rule.USUAL_WORK_MEM_LIMIT)}, {human_size(rule.WORK_MEM_LIMITS['mixed'])} for a mixed "
         f"workload and {human_size(rule.WORK_MEM_LIMITS['olap'])} for analytics. maintenance_work_mem stops at "
-        f"{human_size(rule.MAINTENANCE_LIMIT)}.",
+        f"{human_size(rule.MAINTENANCE_LIMIT)}, and at the size of the data.",
         "Neither rises past what /dev/shm holds today. A container whose /dev/shm was not seen is taken to have 64 MB.",
         "Temporary files in the logs count by their busiest hour. One of "
         f"{human_size(logged_load.LARGE_TEMPORARY_FILE)} is a warning.",

@@ -43,6 +43,7 @@ class Basis(Enum):
     WHOLE_WORKING_SET = auto()
     SMALL_WORKING_SET = auto()
     FEW_MISSES = auto()
+    EARLIER_FORECAST = auto()
     DOUBLE_CACHING = auto()
 
 

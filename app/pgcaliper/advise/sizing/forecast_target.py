@@ -56,7 +56,9 @@ def enough_evidence(curve: CacheCurve, largest: int) -> bool:
 
 def target_from_counters(server: Server, fallback: BufferTarget) -> BufferTarget:
     """Without a curve, the time in cache misses still bounds the gain, and the relations being read bound the size."""
-    forecast = server.forecast
+    forecast, advised = server.forecast, server.facts.integer("workload.advised_buffers")
+    if advised and advised == server.amount("shared_buffers") < fallback.size:
+        return BufferTarget(Basis.EARLIER_FORECAST, advised, 0, derived_from=fallback)
     usable = forecast and forecast.state in ("unavailable", "early") and not server.weak_observation
     if not forecast or not usable or forecast.size != server.amount("shared_buffers"):
         return fallback

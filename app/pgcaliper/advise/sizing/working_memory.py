@@ -1,5 +1,6 @@
 """work_mem and maintenance_work_mem: the part of the budget that a reload can change."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -156,7 +157,7 @@ def _raised_into_spare(ledger: Ledger, config: Configuration) -> Configuration:
     allowance = lean.os_cache * SPARE_SHARE
     queries = (config.active + ledger.parallel_workers(config.active)) * ledger.per_query(MB) / MB
     work_mem = min(allowance / queries, WORK_MEM_LIMITS.get(server.kind or "", USUAL_WORK_MEM_LIMIT))
-    maintenance = min(server.memory * MAINTENANCE_SHARE, allowance / 2, MAINTENANCE_LIMIT)
+    maintenance = min(server.memory * MAINTENANCE_SHARE, allowance / 2, MAINTENANCE_LIMIT, server.data_size or math.inf)
     if not few_roles_spill(server) and not _seen_not_to_spill(server):
         config = _raised(ledger, config, "work_mem", work_mem)
     return _raised(ledger, config, "maintenance_work_mem", maintenance)

@@ -35,7 +35,18 @@ def lock_steps(assessment: Assessment) -> tuple[Step, ...]:
     if blocker.state == "prepared transaction":
         return (_LIST_PREPARED,)
     lasting = [_idle_timeout(blocker.client.role)] if blocker.state.startswith("idle in transaction") else []
-    return _LIST_BLOCKERS, _terminate(blocker), *lasting
+    gentler = [_cancel_request(blocker)] if blocker.queued_behind else []
+    return _LIST_BLOCKERS, *gentler, _terminate(blocker), *lasting
+
+
+def _cancel_request(blocker: Blocker) -> Step:
+    return Step(
+        f"Cancel the statement that waits for pid {blocker.pid} and holds up the others, or else take the next step.",
+        f"""SELECT pg_cancel_backend(pid) FROM pg_stat_activity
+WHERE wait_event = 'relation' AND {blocker.pid} = ANY (pg_blocking_pids(pid))
+  AND {_BLOCKING};""",
+        "sql",
+    )
 
 
 def _terminate(blocker: Blocker) -> Step:

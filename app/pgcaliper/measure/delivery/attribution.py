@@ -86,7 +86,8 @@ def verdict_on(
 
 def verdict_on_blocking(latency: Delivered | None, before: Facts, after: Facts) -> Verdict | None:
     """If the baseline's time went to waiting for one long blocker, and no session blocks for long any more."""
-    if not (latency and latency.direction < 0 and before.profile and after.profile):
+    # While every session is blocked, no transaction ends, and there is no latency to compare.
+    if (latency and latency.direction > 0) or not (before.profile and after.profile):
         return None
     was, now = before.profile.long_blocker, after.profile.long_blocker
     if not was or now or before.profile.share(WaitClass.LOCKS) < NEARLY_ALL:
@@ -95,7 +96,7 @@ def verdict_on_blocking(latency: Delivered | None, before: Facts, after: Facts) 
         f"Before, {was.client.label} blocked {counted(was.blocked, 'session')}. That accounts for the change, "
         "so the effect of any other change cannot be judged from these two periods."
     )
-    return Verdict("unblocked", latency.key, (reason,))
+    return Verdict("unblocked", latency.key if latency and latency.direction else "", (reason,))
 
 
 def _no_cause(changes: Sequence[AppliedChange], conditions: Conditions) -> str:

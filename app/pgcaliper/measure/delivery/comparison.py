@@ -42,9 +42,6 @@ def compare_workloads(before: Assessment, after: Assessment, settings: Sequence[
     causes = causes_of(list(rows.values()), changes, conditions)
     if old and new:
         verdict, notes = verdict_on(latency, rows, changes, causes, conditions, other_machine), conditions.notes
-        if unblocked := verdict_on_blocking(latency, before.facts, after.facts):
-            # The load differs only because it was held up.
-            verdict, notes = unblocked, ()
     else:
         visits = ("before", before, old), ("afterwards", after, new)
         states = {
@@ -53,6 +50,9 @@ def compare_workloads(before: Assessment, after: Assessment, settings: Sequence[
         reason = f"The server was {' and '.join(f'{state} {when}' for when, state in states.items())}."
         verdict = Verdict("not-compared", "", (reason, *(cause.sentence for cause in causes)))
         notes = (reason,) if before.observation or after.observation else ()
+    if new and (unblocked := verdict_on_blocking(latency, before.facts, after.facts)):
+        # The load differs only because it was held up.
+        verdict, notes = unblocked, ()
 
     attributed = attributed_keys(verdict, causes, rows)
     marked = [replace(row, attributed=key in attributed) for key, row in rows.items() if _is_notable(row, latency)]

@@ -64,6 +64,8 @@ TERMS = (
     traffic("workload.evicted_per_second", "Evicted from shared_buffers", Unit.BYTES_PER_SECOND, Group.WORKLOAD),
     load("workload.hit_ratio", "Buffer hit ratio", Unit.SHARE, Group.WORKLOAD),
     load("workload.hot_set", "Hot buffers", Unit.BYTES, Group.WORKLOAD, "Buffers with a usage count of 3 or more."),
+    reading("workload.advised_buffers", "shared_buffers advised from the baseline's forecast", Unit.BYTES,
+            Group.WORKLOAD, "A follow-up keeps this size until it has a forecast of its own."),
     reading("workload.page_table_growth", "Page-table growth", Unit.BYTES_PER_HOUR, Group.WORKLOAD),
     load("workload.backend_growth", "Growth of the backends' memory", Unit.BYTES_PER_HOUR, Group.WORKLOAD),
     reading("workload.oom_kills", "OOM kills while observed", Unit.COUNT, Group.WORKLOAD, enterable=False),

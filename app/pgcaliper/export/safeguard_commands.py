@@ -1,0 +1,29 @@
+"""The SQL for safeguards that are off. It is no part of the plan, as each needs a decision by whoever owns it."""
+
+from collections.abc import Iterator
+
+from pgcaliper.export.runbook.self_managed import AlterSystem
+from pgcaliper.export.runbook.sql_scripts import escaped_name
+from pgcaliper.export.runbook.stages import steps_for_platform
+from pgcaliper.model.activity import quoted
+from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.runbook import Step
+
+_SWITCHES = ("fsync", "full_page_writes", "autovacuum")
+
+
+def safeguard_steps(assessment: Assessment) -> Iterator[Step]:
+    facts = assessment.facts
+    if isinstance(steps_for_platform(facts, assessment.identity), AlterSystem):
+        for name in _SWITCHES:
+            if facts.setting(name) == "off":
+                text = f"To turn {name} on, run this as a superuser. Then check it with SHOW {name}."
+                yield Step(text, f"ALTER SYSTEM SET {name} = on;\nSELECT pg_reload_conf();", "sql")
+    if facts.integer("server.inactive_slots") and (slot := facts.hazard_sources.slot):
+        name = escaped_name(slot, "'")
+        yield Step(
+            f"Only if the consumer of {quoted(slot)} is gone for good, drop the slot. This cannot be undone.",
+            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots\n"
+            f"WHERE slot_name = {name} AND NOT active;",
+            "sql",
+        )
