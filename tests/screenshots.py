@@ -1,6 +1,6 @@
 """Remakes the guide's pictures and the sample report from a real run of the demo.
 
-With a folder as its argument it pictures every screen there instead, in light and dark, for a look at the design.
+With a folder as its argument it pictures every screen there instead, in light and dark and at two sizes.
 """
 
 import os
@@ -32,7 +32,9 @@ class Camera:
             return
         for scheme in "dark", "light":
             theme.apply(scheme)
-            self._save(self.folder / f"{name}-{scheme}.png")
+            for width, height in (1920, 1080), (1280, 720):
+                self.user.window.resize(width, height)
+                self._save(self.folder / f"{name}-{scheme}-{width}.png")
 
     def _save(self, path):
         pause(0.6)
