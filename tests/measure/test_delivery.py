@@ -262,6 +262,14 @@ def test_the_warm_up_is_neither_the_peak_period_nor_compared():
     assert seen(warming_up).time_range.end <= warm_at + 30
 
 
+@pytest.mark.parametrize(("seconds", "kind"), [(15, "whole"), (45, "peak")])
+def test_a_peak_of_a_few_seconds_is_not_what_is_compared(seconds, kind):
+    before = seen(lambda offset: load(reads=60 if 20 < offset <= 20 + seconds else 6), samples=100, interval=1)
+
+    assert before.time_range
+    assert compare(before, seen(CURED, LARGER)).periods[0].kind == kind
+
+
 def test_a_larger_pool_is_a_gain_though_the_server_works_more_and_no_faster():
     def pooled(size, tps, wait):
         return seen(load(tps=tps, pooler_transactions=tps, pooler_wait=wait), pooler=pooler_of(size, tps))

@@ -71,7 +71,8 @@ def verdict_on(
         return Verdict("too-early", latency.key, (f"An interval takes at least {FEWEST_SAMPLES} samples each time.",))
     if not latency.direction:
         limit = f"A change in latency of under about {TIMES_VARY:.0%} cannot be told from the variation between visits."
-        return Verdict("no-clear-change", latency.key, (*shown, limit) if shown else ())
+        small = abs(latency.after - latency.before) <= TIMES_VARY * latency.before
+        return Verdict("no-clear-change", latency.key, (*shown, limit) if shown and small else shown)
     agreeing = [cause for cause in causes if cause.count.direction == latency.direction]
     doubt = (
         other_machine

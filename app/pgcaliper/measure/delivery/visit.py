@@ -23,6 +23,9 @@ from pgcaliper.model.observation import Observation
 from pgcaliper.model.series import Series
 from pgcaliper.model.units import Unit, milliseconds
 
+SHORTEST_PEAK = 30
+"""Seconds. A shorter peak is a passing stall or burst, and the whole period is compared instead."""
+
 
 class ComparedVisit:
     """Any series may be missing. A figure that needs one is then None."""
@@ -114,7 +117,7 @@ def _period(assessment: Assessment, observation: Observation) -> Period:
     time_range = assessment.time_range
     if time_range and time_range.chosen:
         return Period(time_range.start, time_range.end, "peak" if time_range.within else "chosen")
-    if time_range:
+    if time_range and time_range.end - time_range.start >= SHORTEST_PEAK:
         period = Period(time_range.start, time_range.end, "peak")
     else:
         first_length = next(iter(observation.series.get(Series.SECONDS, ())), None) or observation.interval
