@@ -12,6 +12,7 @@ from pgcaliper.advise.checks import safeguards_hazards
 from pgcaliper.collect.script import collector_script
 from pgcaliper.export.finding_commands import finding_commands
 from pgcaliper.export.redaction import redacted
+from pgcaliper.export.runbook import server_files
 from pgcaliper.export.summary import summarise
 from pgcaliper.model.capacity import Resource
 from pgcaliper.model.scenario import Scenario
@@ -199,7 +200,9 @@ def test_the_sql_of_the_finding_turns_autovacuum_on_and_drops_the_abandoned_slot
     server = start_server(settings={"autovacuum": "off", "fsync": "on", "full_page_writes": "on"})
     server.sql("SELECT pg_create_physical_replication_slot('gone', true)")
 
-    (commands,) = finding_commands(with_snapshot(new_assessment(), snapshot_of(server)), "safeguards")
+    assessment = with_snapshot(new_assessment(), snapshot_of(server))
+    (commands,) = finding_commands(assessment, "safeguards")
+    assert all(step.code in server_files(assessment)["RUNBOOK.md"] for step in commands.steps)
     for statement in (each for step in commands.steps for each in step.code.split(";") if each):
         server.sql(statement)
 

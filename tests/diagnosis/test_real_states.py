@@ -14,7 +14,6 @@ from pgcaliper.export.runbook import server_files
 from pgcaliper.export.runbook.locks import lock_steps
 from pgcaliper.export.summary import summarise
 from pgcaliper.measure.compare import compare
-from pgcaliper.measure.delivery.attribution import verdict_on_blocking
 from pgcaliper.model.activity import Client
 from pgcaliper.model.report import ReportOptions
 from pgcaliper.model.series import Series
@@ -63,7 +62,7 @@ def test_sessions_behind_an_open_transaction_are_traced_to_it_and_freed_by_the_a
     assert summary.bottleneck.action.startswith(f"End the transaction of pid {blocker.pid}")
     assert summarise(inspected).headline == "Bottleneck: row locks, with 9 sessions blocked"
     assert cured.advice.diagnosis.bottleneck == "none"
-    assert verdict_on_blocking(None, assessment.facts, cured.facts).outcome == "unblocked"
+    assert compare(assessment, cured).resolved[0].code == "bottleneck"
     assert (len(lock_steps(inspected)), lock_steps(cured)) == (3, ())
     assert ending in server_files(assessment)["RUNBOOK.md"]
     assert ending in render_markdown(assessment, ReportOptions(brief=True))
@@ -192,6 +191,22 @@ def test_a_recording_gives_the_same_verdict_and_blocker(shop, tmp_path):
 
     assert (profile.share("locks"), profile.active_sessions) == (1, 4)
     assert [(each.client, each.blocked) for each in profile.blockers] == [(BILLING, 4)]
+
+
+def test_a_follow_up_in_the_window_on_a_server_that_had_stopped_says_that_the_blocking_has_ended(shop, user):
+    with states.blocked(shop, 4):
+        user.connect(shop.conninfo())
+        user.go("Observe")
+        user.until(lambda: user.assessment.profile and user.assessment.profile.long_blocker)
+        user.press("Follow up")
+        user.sees("Follow up on the assessment")
+    with states.spinning(shop, 1):
+        user.press_primary("Connect")
+        user.until(lambda: user.session.live_server)
+        user.go("Observe")
+        user.until(lambda: user.assessment.profile)
+        user.go("Compare")
+        user.sees("The blocking has ended")
 
 
 def test_the_window_leads_with_the_verdict_while_observing_and_in_the_advice(shop, user):

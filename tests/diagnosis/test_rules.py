@@ -207,15 +207,18 @@ def test_a_hot_rows_holder_is_not_ended_for_the_time_that_it_spent_in_the_queue(
 
 
 def test_a_follow_up_says_that_a_long_blocker_is_gone():
-    def visit(events, blocking):
-        samples = [raw(second, [("api", *each) for each in events.items()]) for second in range(30)]
+    def visit(events, blocking, **totals):
+        samples = [raw(second, [("api", *each) for each in events.items()], **totals) for second in range(30)]
         return assessed([replace(each, rows=each.rows | blocking) for each in samples])
 
     holder = {"pid": 1, "role": "app", "application": "batch", "state": "idle in transaction", "transaction_age": 90}
     waiter = {"pid": 2, "role": "app", "event": "Lock:transactionid", "statement_age": 80, "blocked_by": [1]}
-    blocked = visit({"Lock:transactionid": 9}, {"blocking": json.dumps({"waiting": 9, "sessions": [holder, waiter]})})
+    chains = {"blocking": json.dumps({"waiting": 9, "sessions": [holder, waiter]})}
+    blocked = visit({"Lock:transactionid": 9}, chains)
     cured = compare(blocked, visit({None: 1}, {}))
     assert delivery.headline(cured).startswith("The blocking has ended: average latency fell")
     assert "“batch” (role “app”) blocked 9 sessions" in delivery.explanation(cured)
+    stalled = visit({"Lock:transactionid": 9}, chains, commits=0)
+    assert delivery.headline(compare(stalled, visit({None: 1}, {}))) == "The blocking has ended"
     assert compare(blocked, blocked).verdict.outcome == "no-clear-change"
     assert compare(visit({"Lock:transactionid": 9}, {}), visit({None: 1}, {})).verdict.outcome == "cannot-be-attributed"

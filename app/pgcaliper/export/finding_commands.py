@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from pgcaliper.export.runbook.locks import lock_steps
 from pgcaliper.export.runbook.platform import PlatformSteps
+from pgcaliper.export.runbook.safeguards import safeguard_steps
 from pgcaliper.export.runbook.stages import require_sense, stage_steps, steps_for_platform
-from pgcaliper.export.safeguard_commands import safeguard_steps
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.findings import CheckCode

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from pgcaliper.export.runbook import host
+from pgcaliper.export.runbook.by_hand import BY_HAND, steps_by_hand
 from pgcaliper.export.runbook.cluster import cluster_plan, cluster_runbook, slug
-from pgcaliper.export.runbook.locks import LOCK_STEPS, lock_steps
 from pgcaliper.export.runbook.self_managed import AlterSystem, conf_fragment
 from pgcaliper.export.runbook.stages import build_runbook, steps_for_platform
 from pgcaliper.model.assessment import Assessment
@@ -28,14 +28,14 @@ _NEEDS = {
 }
 
 
-def plan_files(facts: Facts, plan: Plan, identity: Identity, unblocking: Sequence[Step] = ()) -> dict[str, str]:
+def plan_files(facts: Facts, plan: Plan, identity: Identity, by_hand: Sequence[Step] = ()) -> dict[str, str]:
     offers_fragment = isinstance(steps_for_platform(facts, identity), AlterSystem)
-    return _files(plan, build_runbook(facts, plan, identity), offers_fragment, unblocking)
+    return _files(plan, build_runbook(facts, plan, identity), offers_fragment, by_hand)
 
 
 def server_files(server: Assessment) -> dict[str, str]:
     return plan_files(
-        server.facts, server.advice.plan if server.advice else Plan(), server.identity, lock_steps(server)
+        server.facts, server.advice.plan if server.advice else Plan(), server.identity, steps_by_hand(server)
     )
 
 
@@ -46,7 +46,7 @@ def fleet_files(fleet: Fleet) -> dict[str, str]:
         leader = fleet.servers[cluster.servers[0]]
         offers_fragment = isinstance(steps_for_platform(leader.facts, leader.identity), AlterSystem)
         files = _files(
-            cluster_plan(fleet, cluster), cluster_runbook(fleet, cluster), offers_fragment, lock_steps(leader)
+            cluster_plan(fleet, cluster), cluster_runbook(fleet, cluster), offers_fragment, steps_by_hand(leader)
         )
         parts[cluster.servers] = files
     for place in fleet.loners:
@@ -69,9 +69,9 @@ def plan_folders(fleet: Fleet) -> dict[tuple[int, ...], str]:
     }
 
 
-def _files(plan: Plan, runbook: Runbook, offers_fragment: bool, unblocking: Sequence[Step]) -> dict[str, str]:
+def _files(plan: Plan, runbook: Runbook, offers_fragment: bool, by_hand: Sequence[Step]) -> dict[str, str]:
     stages = list(zip(plan.all_stages, runbook.stages, strict=True))
-    files = {RUNBOOK: "\n\n".join(_markdown(plan, runbook, unblocking)) + "\n"} | _scripts(runbook.before)
+    files = {RUNBOOK: "\n\n".join(_markdown(plan, runbook, by_hand)) + "\n"} | _scripts(runbook.before)
 
     groups: dict[str, list[tuple[Stage, RunbookStage]]] = {"": []}
     for number, (stage, written) in enumerate(stages, 1):
@@ -115,17 +115,17 @@ def _scripts(steps: Iterable[Step]) -> dict[str, str]:
     return {name: "\n\n".join([*dict.fromkeys(starts[name]), *body]) + "\n" for name, body in bodies.items()}
 
 
-def _markdown(plan: Plan, runbook: Runbook, unblocking: Sequence[Step]) -> Iterator[str]:
+def _markdown(plan: Plan, runbook: Runbook, by_hand: Sequence[Step]) -> Iterator[str]:
     yield "# Change plan"
-    if unblocking:
-        yield f"## {LOCK_STEPS}"
-        yield "Run these by hand, one at a time. No script ends a session."
-        yield from _steps(unblocking, "")
+    if by_hand:
+        yield f"## {BY_HAND}"
+        yield "Each needs a decision, so no script runs them."
+        yield from _steps(by_hand, "")
         yield "## Settings"
     if not plan.all_stages:
         yield "No setting is to change. The report says what else was found, and what could not be checked."
     else:
-        yield "This covers the plan's changes. Other findings, such as a safeguard that is off, are in the report."
+        yield "This covers the plan's changes. Other findings are in the report."
     for warning in plan.warnings:
         yield f"**Warning:** {_escaped(warning)}"
     if runbook.before:

@@ -1,7 +1,7 @@
 """The SQL for a bottleneck in locks. It is no stage of the plan, as it holds only while the block lasts."""
 
 from pgcaliper.export.runbook.sql_scripts import escaped_name
-from pgcaliper.model.activity import Blocker, quoted
+from pgcaliper.model.activity import Blocker, Client, quoted
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.diagnosis import Bottleneck
 from pgcaliper.model.findings import CheckCode
@@ -35,13 +35,14 @@ def lock_steps(assessment: Assessment) -> tuple[Step, ...]:
     if blocker.state == "prepared transaction":
         return (_LIST_PREPARED,)
     lasting = [_idle_timeout(blocker.client.role)] if blocker.state.startswith("idle in transaction") else []
-    gentler = [_cancel_request(blocker)] if blocker.queued_behind else []
+    gentler = [_cancel_request(blocker, blocker.queued_behind)] if blocker.queued_behind else []
     return _LIST_BLOCKERS, *gentler, _terminate(blocker), *lasting
 
 
-def _cancel_request(blocker: Blocker) -> Step:
+def _cancel_request(blocker: Blocker, waiting: Client) -> Step:
     return Step(
-        f"Cancel the statement that waits for pid {blocker.pid} and holds up the others, or else take the next step.",
+        f"Cancel the statement of {waiting.label} that the others queue behind. It must then be run again, "
+        f"once pid {blocker.pid} has ended its transaction. Or take the next step instead.",
         f"""SELECT pg_cancel_backend(pid) FROM pg_stat_activity
 WHERE wait_event = 'relation' AND {blocker.pid} = ANY (pg_blocking_pids(pid))
   AND {_BLOCKING};""",
@@ -67,7 +68,7 @@ def _idle_timeout(role: str) -> Step:
     name = escaped_name(role, '"')
     return Step(
         f"To prevent it, have the server end new sessions of role {quoted(role)} that stay idle in a transaction. "
-        "First confirm that no application needs to. RESET in place of SET, without the value, takes it back.",
+        "First confirm that no application needs to. ALTER ROLE … RESET takes it back.",
         f"ALTER ROLE {name} SET idle_in_transaction_session_timeout = '1min';",
         "sql",
     )

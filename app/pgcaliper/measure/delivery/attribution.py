@@ -159,6 +159,6 @@ def attributed_keys(verdict: Verdict, causes: Sequence[Cause], rows: Mapping[str
     if verdict.outcome == "unblocked":
         keys |= moving(-1, wait_key(WaitClass.LOCKS))
     if verdict.outcome in ("gain", "harm", "unblocked"):
-        direction = rows[verdict.figure].direction
+        direction = 1 if verdict.outcome == "harm" else -1
         keys |= moving(direction, verdict.figure, "time") | moving(-direction, "tps")
     return keys

@@ -113,13 +113,13 @@ class OverviewTab(Tab):
 
 
 def _urgent(assessment: Assessment) -> Finding | None:
-    """A critical finding, or a bottleneck that none of the three answers relieves."""
+    """A critical finding, a bottleneck that no answer relieves, or any warning if the answers change nothing."""
     diagnosis = assessment.advice.diagnosis if assessment.advice else None
     proposing = {each.finding.code for each in answers(assessment) if each.proposed}
     relieved = diagnosis is not None and bool(proposing & set(diagnosis.remedies))
     for finding in _other_findings(assessment):
         unrelieved = finding.code == CheckCode.BOTTLENECK and finding.severity.needs_action and not relieved
-        if unrelieved or finding.severity is Severity.CRITICAL:
+        if unrelieved or finding.severity is Severity.CRITICAL or (finding.severity.needs_action and not proposing):
             return finding
     return None
 

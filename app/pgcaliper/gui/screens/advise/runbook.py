@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QApplication, QLayout
 
 from pgcaliper.export.runbook import build_runbook
-from pgcaliper.export.runbook.locks import LOCK_STEPS, lock_steps
+from pgcaliper.export.runbook.by_hand import BY_HAND, steps_by_hand
 from pgcaliper.gui.screens.advise.plan import disruption_pill
 from pgcaliper.gui.screens.advise.tab import Tab
 from pgcaliper.gui.widgets.controls import Choice, button
@@ -38,7 +38,7 @@ class RunbookTab(Tab):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._runbook: Runbook | None = None
-        self._unblocking: tuple[Step, ...] = ()
+        self._by_hand: tuple[Step, ...] = ()
         self._stage = Choice({}, self._show_stage)
         self._stage.setAccessibleName("Stage")
         self._body = Scroller()
@@ -51,9 +51,9 @@ class RunbookTab(Tab):
         warnings = [banner(Severity.CRITICAL, "", warning) for warning in plan.warnings] if plan else []
         self._warnings.fill(column(*warnings))
         self._warnings.setVisible(bool(warnings))
-        unblocking = lock_steps(assessment)
-        if (runbook, unblocking) != (self._runbook, self._unblocking):
-            self._unblocking = unblocking
+        by_hand = steps_by_hand(assessment)
+        if (runbook, by_hand) != (self._runbook, self._by_hand):
+            self._by_hand = by_hand
             self._runbook, shown, count = runbook, self._stage.value, len(runbook.stages)
             self._stage.offer(
                 {str(n): f"Stage {n + 1} of {count}: {stage.title}" for n, stage in enumerate(runbook.stages)}
@@ -63,18 +63,18 @@ class RunbookTab(Tab):
             self._show_stage()
 
     def _show_stage(self) -> None:
-        unblocking = [_steps(LOCK_STEPS, self._unblocking)] if self._unblocking else []
+        by_hand = [_steps(BY_HAND, self._by_hand)] if self._by_hand else []
         if not self._runbook or not self._runbook.stages:
             elsewhere = "Actions outside the plan, and anything that could not be checked, are under Findings."
             empty = partial(empty_state, "list-bullets", "The plan has no steps", elsewhere)
-            self._body.fill(card(*unblocking, STRETCH) if unblocking else empty())
+            self._body.fill(card(*by_hand, STRETCH) if by_hand else empty())
             return
         index = int(self._stage.value)
         stage = self._runbook.stages[index]
         self._body.verticalScrollBar().setValue(0)
         self._body.fill(
             card(
-                *([] if index else unblocking),
+                *([] if index else by_hand),
                 row((selectable(stage.reason), 1), disruption_pill(stage.disruption)),
                 selectable("The scripts that these steps name come from “Export the change plan”, below.", "small"),
                 _steps("Before you start", () if index else self._runbook.before),

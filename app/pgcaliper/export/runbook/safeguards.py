@@ -1,4 +1,4 @@
-"""The SQL for safeguards that are off. It is no part of the plan, as each needs a decision by whoever owns it."""
+"""The SQL for safeguards that are off. It is no stage of the plan, as each needs a decision by whoever owns it."""
 
 from collections.abc import Iterator
 
