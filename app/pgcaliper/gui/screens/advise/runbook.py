@@ -63,25 +63,23 @@ class RunbookTab(Tab):
             self._show_stage()
 
     def _show_stage(self) -> None:
-        by_hand = [_steps(BY_HAND, self._by_hand)] if self._by_hand else []
+        by_hand = [card(_steps(BY_HAND, self._by_hand))] if self._by_hand else []
         if not self._runbook or not self._runbook.stages:
             elsewhere = "Actions outside the plan, and anything that could not be checked, are under Findings."
             empty = partial(empty_state, "list-bullets", "The plan has no steps", elsewhere)
-            self._body.fill(card(*by_hand, STRETCH) if by_hand else empty())
+            self._body.fill(column(*by_hand, STRETCH) if by_hand else empty())
             return
         index = int(self._stage.value)
         stage = self._runbook.stages[index]
         self._body.verticalScrollBar().setValue(0)
-        self._body.fill(
-            card(
-                *([] if index else by_hand),
-                row((selectable(stage.reason), 1), disruption_pill(stage.disruption)),
-                selectable("The scripts that these steps name come from “Export the change plan”, below.", "small"),
-                _steps("Before you start", () if index else self._runbook.before),
-                _steps("Apply", stage.apply),
-                _steps("Verify", stage.verify),
-                _steps("Roll back", stage.roll_back),
-                STRETCH,
-                gap="padding",
-            )
+        steps = card(
+            row((selectable(stage.reason), 1), disruption_pill(stage.disruption)),
+            selectable("The scripts that these steps name come from “Export the change plan”, below.", "small"),
+            _steps("Before you start", () if index else self._runbook.before),
+            _steps("Apply", stage.apply),
+            _steps("Verify", stage.verify),
+            _steps("Roll back", stage.roll_back),
+            STRETCH,
+            gap="padding",
         )
+        self._body.fill(column(*([] if index else by_hand), (steps, 1)))
