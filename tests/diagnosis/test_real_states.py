@@ -1,6 +1,8 @@
 """The verdict on real servers in known states."""
 
+import contextlib
 import json
+import math
 import time
 
 import pytest
@@ -13,6 +15,7 @@ from pgcaliper.export.redaction import redacted
 from pgcaliper.export.runbook import server_files
 from pgcaliper.export.runbook.locks import lock_steps
 from pgcaliper.export.summary import summarise
+from pgcaliper.interpret.diagnosis.attribution import Attribution
 from pgcaliper.measure.compare import compare
 from pgcaliper.model.activity import Client
 from pgcaliper.model.report import ReportOptions
@@ -104,6 +107,27 @@ def test_the_sql_for_a_blocker_spares_it_once_it_blocks_nobody_and_prevents_the_
     assert (changed.label, changed.after) == ("idle_in_transaction_session_timeout for role “analyst”", "1min")
     assert "analyst" not in repr(redacted(after))
     assert timeout == ("1min",)
+
+
+def test_a_block_that_ends_while_observing_is_reported_as_past_and_nobody_is_told_to_end_it(shop):
+    with contextlib.ExitStack() as block:
+        block.enter_context(states.blocked(shop))
+        time.sleep(2)
+
+        def clear_for_a_while(observation):
+            if len(observation.times) < 7:
+                return False
+            block.close()
+            return Attribution(observation.activity, 0, math.inf).blockers()[0].ended_at is not None
+
+        assessment = observed_until(shop, clear_for_a_while)
+
+    verdict = finding(assessment.advice, "bottleneck")
+    assert verdict.title.endswith("in a block that has ended")
+    assert "blocked 9 sessions until about" in verdict.seen
+    assert verdict.action.startswith("The block has ended. To prevent another, fix the application")
+    listing, preventing = (step.code for step in lock_steps(assessment))
+    assert (shop.sql(listing), preventing.split()[0]) == ([], "ALTER")
 
 
 def test_the_latency_of_each_sample_includes_the_time_of_blocked_sessions(shop):

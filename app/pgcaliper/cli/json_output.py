@@ -134,7 +134,7 @@ def _diagnosis(assessment: Assessment) -> Json | None:
         **_fields(diagnosis, "bottleneck", "second"),
         **_fields(profile, "active_sessions", "pooler_queue"),
         "shares": {each: _fields(share, "value", "low", "high") for each, share in profile.shares.items()},
-        "blockers": [_of_client(each, "state", "blocked", "seconds", "pid") for each in profile.blockers],
+        "blockers": [_of_client(each, "state", "blocked", "seconds", "pid", "ended_at") for each in profile.blockers],
         "wait_events": _each(profile.wait_events, "name", "wait_class", "share"),
         "applications": [_of_client(each, "share", "shares") for each in profile.clients],
         "queries": [_of_client(each, "query_id", "share", "shares") for each in profile.queries],

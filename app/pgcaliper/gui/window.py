@@ -97,7 +97,7 @@ class MainWindow(QMainWindow):
     def _refresh(self) -> None:
         self._switcher.setVisible(len(self.desks) > 1)
         for index, (desk, name) in enumerate(zip(self.desks, _tab_names(self._workspaces.all), strict=True)):
-            self._tabs.setTabText(index, name.replace("&", "&&") + (" …" if desk.session.worker.busy else ""))
+            self._tabs.setTabText(index, name.replace("&", "&&") + (" (busy)" if desk.session.worker.busy else ""))
         session = self.desk.session
         title = session.path.name if session.path else session.assessment and session.assessment.server_name
         self.setWindowTitle(f"{title}{' •' if session.unsaved else ''} – pgcaliper" if title else "pgcaliper")

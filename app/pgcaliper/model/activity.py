@@ -107,6 +107,8 @@ class Blocker(Struct, frozen=True, kw_only=True):
     """Whose waiting request for a table lock, such as that of an ALTER TABLE, holds up the others."""
     holders: int = 1
     """Roughly how many sessions of this client were seen in this place. This record is of the worst one."""
+    ended_at: float | None = None
+    """Roughly when, in seconds since the epoch, if the observation went on with no session blocked for long."""
 
     @property
     def blocks_for_long(self) -> bool:

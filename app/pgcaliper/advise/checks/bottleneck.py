@@ -111,6 +111,8 @@ def _title(sizing: Sizing, diagnosis: Diagnosis, profile: LoadProfile) -> str:
     title += " of database time" if first.wait_class else ""
     if first is Bottleneck.CPU and words.neighbours_use_the_cpu(sizing):
         title += ", as other processes use the CPUs"
+    if first is Bottleneck.LOCKS and profile.blockers and profile.blockers[0].ended_at:
+        title += ", in a block that has ended"
     if second:
         of_what = " of database time" if second.wait_class and not first.wait_class else ""
         title += f"; then {words.cause_name(second, profile)}, {measure(second)}{of_what}"

@@ -1,5 +1,7 @@
 """What each bottleneck is called, and the next step for it."""
 
+from datetime import UTC, datetime
+
 from pgcaliper.advise.checks import checkpoints
 from pgcaliper.advise.checks.checkpoints_images import timing_suggestion
 from pgcaliper.advise.checks.pooling_plan import planned_pooler
@@ -52,16 +54,17 @@ def blocking(blocker: Blocker) -> str:
         )
     sessions = counted(blocker.blocked, "session")
     began = f", in a transaction that had run for {human_duration(blocker.seconds)}" if blocker.seconds else ""
-    blocks = {
-        "autovacuum": f"Autovacuum, pid {blocker.pid}, blocks {sessions}.",
-        "prepared transaction": f"A prepared transaction blocks {sessions}.",
-    }.get(
-        blocker.state,
-        f"{capital(blocker.client.label)} blocks {sessions}: pid {blocker.pid} is {blocker.state}{began}.",
-    )
+    blocks, being, queue = f"blocks {sessions}", "is", "queue"
+    if blocker.ended_at:
+        until = datetime.fromtimestamp(blocker.ended_at, UTC)
+        blocks, being, queue = f"blocked {sessions} until about {until:%Y-%m-%d %H:%M} UTC", "was", "queued"
+    who = {
+        "autovacuum": f"Autovacuum, pid {blocker.pid}, {blocks}.",
+        "prepared transaction": f"A prepared transaction {blocks}.",
+    }.get(blocker.state, f"{capital(blocker.client.label)} {blocks}: pid {blocker.pid} {being} {blocker.state}{began}.")
     if queued := blocker.queued_behind:
-        return f"{blocks} They queue behind a request for a table lock, such as an ALTER TABLE, by {queued.label}."
-    return blocks
+        return f"{who} They {queue} behind a request for a table lock, such as an ALTER TABLE, by {queued.label}."
+    return who
 
 
 def unblocking(blocker: Blocker | None) -> str:
@@ -72,23 +75,34 @@ def unblocking(blocker: Blocker | None) -> str:
             "Many transactions update the same rows. Spread those updates over more rows, batch them, or make them "
             "the last statement before the commit."
         )
+    if blocker.ended_at:
+        return f"The block has ended. To prevent another, {_prevention(blocker)}."
     if blocker.state == "prepared transaction":
         return "Find the prepared transaction in pg_prepared_xacts, and have its owner commit it or roll it back."
     if blocker.queued_behind:
         return (
             f"Cancel the waiting request, which frees the queue at once, or end the transaction of pid {blocker.pid}. "
-            "Run such statements with a lock_timeout in future."
+            f"Then {_prevention(blocker)}."
         )
     if blocker.state == "autovacuum":
         return "Let it finish, as it prevents wraparound, and postpone the statements that wait for it."
     if blocker.state == "idle":
         return f"Have pid {blocker.pid} release its session-level lock, or end it with pg_terminate_backend."
-    lasting = "Then fix the application, and set idle_in_transaction_session_timeout for its role, such as 1min."
-    return sentences(
+    return (
         f"End the transaction of pid {blocker.pid}, if pg_stat_activity shows that it is still the same one. "
-        "pg_terminate_backend rolls it back.",
-        lasting if blocker.state.startswith("idle") else "Then shorten it, or run it at a quiet time.",
+        f"pg_terminate_backend rolls it back. Then {_prevention(blocker)}."
     )
+
+
+def _prevention(blocker: Blocker) -> str:
+    step = {
+        "prepared transaction": "have the application resolve its prepared transactions promptly",
+        "autovacuum": "run statements that lock a table when it is not being vacuumed",
+        "idle": "have the application release its session-level locks promptly",
+    }.get(blocker.state, "shorten that transaction, or run it at a quiet time")
+    if blocker.state.startswith("idle in transaction"):
+        step = "fix the application, and set idle_in_transaction_session_timeout for its role, such as 1min"
+    return f"{step}. Run statements such as ALTER TABLE with a lock_timeout" if blocker.queued_behind else step
 
 
 def neighbours_use_the_cpu(sizing: Sizing) -> bool:

@@ -35,6 +35,8 @@ def lock_steps(assessment: Assessment) -> tuple[Step, ...]:
     if blocker.state == "prepared transaction":
         return (_LIST_PREPARED,)
     lasting = [_idle_timeout(blocker.client.role)] if blocker.state.startswith("idle in transaction") else []
+    if blocker.ended_at:
+        return _LIST_BLOCKERS, *lasting
     gentler = [_cancel_request(blocker, blocker.queued_behind)] if blocker.queued_behind else []
     return _LIST_BLOCKERS, *gentler, _terminate(blocker), *lasting
 

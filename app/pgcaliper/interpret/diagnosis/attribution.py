@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from pgcaliper.interpret.diagnosis.blocking import worst
 from pgcaliper.interpret.diagnosis.wait_events import wait_class
 from pgcaliper.model.activity import ActivityInterval, Blocker, Client, Usage, WaitClass
@@ -10,10 +12,13 @@ from pgcaliper.model.diagnosis import Consumer, WaitEvent
 
 MOST_LISTED = 8
 SMALLEST_LISTED = 0.01
+CLEAR_FOR = 5
+"""Seconds without a long block, after which it counts as ended."""
 
 
 class Attribution:
     def __init__(self, history: Sequence[ActivityInterval], start: float, end: float) -> None:
+        self._history = history
         overlaps = [(each, min(each.end, end) - max(each.start, start)) for each in history]
         self._intervals = [each for each, overlap in overlaps if overlap > 0]
         weighted = [
@@ -40,7 +45,9 @@ class Attribution:
         return tuple(event for event in events[:MOST_LISTED] if event.share >= SMALLEST_LISTED)
 
     def blockers(self) -> tuple[Blocker, ...]:
-        return worst(blocker for interval in self._intervals for blocker in interval.blockers)
+        found = worst(blocker for interval in self._intervals for blocker in interval.blockers)
+        ended_at = _end_of_blocking(self._history)
+        return tuple(replace(each, ended_at=ended_at) if each.blocks_for_long else each for each in found)
 
     def connection_peak(self) -> ActivityInterval | None:
         """The interval with the most connections."""
@@ -57,3 +64,14 @@ class Attribution:
         ]
         found.sort(key=lambda consumer: consumer.share, reverse=True)
         return tuple(consumer for consumer in found[:MOST_LISTED] if consumer.share >= SMALLEST_LISTED)
+
+
+def _end_of_blocking(history: Sequence[ActivityInterval]) -> float | None:
+    clear = 0.0
+    for interval in reversed(history):
+        # The blockers' query can be skipped or time out, so the waits themselves must have gone too.
+        waited = sum(row.seconds for row in interval.usage if wait_class(row.event) is WaitClass.LOCKS)
+        if waited >= (interval.end - interval.start) / 2 or any(each.blocks_for_long for each in interval.blockers):
+            return interval.end if clear >= CLEAR_FOR else None
+        clear += interval.end - interval.start
+    return None

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFrame
 
 from pgcaliper.export.answers import ANSWERED, answers, other_changes, time_gain
 from pgcaliper.export.prose import opening
+from pgcaliper.export.runbook.by_hand import steps_by_hand
 from pgcaliper.gui.screens.advise.answer_card import AnswerCard
 from pgcaliper.gui.screens.advise.tab import Tab
 from pgcaliper.gui.theme import SIZES
@@ -42,7 +43,7 @@ class OverviewTab(Tab):
         self._table.setAccessibleName("Other changes")
         self._table.clicked.connect(self._open_change)
         self._table.activated.connect(self._open_change)
-        self._no_changes = paragraph("The plan changes no other setting.", "muted")
+        self._no_changes = paragraph(role="muted")
         changes = card(label("Other changes", "strong"), self._table, self._no_changes, STRETCH, gap="tight")
         findings = card(label("Other findings", "strong"), self._findings, STRETCH, gap="tight")
         self._others = QFrame()
@@ -93,7 +94,12 @@ class OverviewTab(Tab):
         if not (assessment := self.session.assessment):
             return
         changes = other_changes(assessment.advice.plan if assessment.advice else Plan())
-        findings = _other_findings(assessment)
+        findings, urgent = _other_findings(assessment), _urgent(assessment)
+        if urgent and urgent.code == CheckCode.BOTTLENECK:
+            # The banner has its title, and the first card its action.
+            findings.remove(urgent)
+        by_hand = "The Runbook tab has the SQL for steps that need a decision. No script takes them."
+        self._no_changes.setText(by_hand if steps_by_hand(assessment) else "The plan changes no other setting.")
         if (state := (changes, [(each.code, each.severity, each.title) for each in findings])) == self._listed:
             return
         self._listed, self._changes = state, changes
