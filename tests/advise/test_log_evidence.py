@@ -127,4 +127,4 @@ def test_a_refusal_by_pgbouncer_raises_max_client_conn():
     ini = "[databases]\nshop = host=db\n[pgbouncer]\nmax_client_conn = 200\n"
     given = advice("FATAL: no more connections allowed (max_client_conn)\n" + ini)
     assert finding(given, "pooling").severity == "critical"
-    assert given.plan.pooler.max_client_conn == 300
+    assert given.plan.pooler.max_client_conn == 500

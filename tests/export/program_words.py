@@ -21,10 +21,12 @@ _ESCAPE = re.compile(r"\\[a-zA-Z]")
 
 
 def strings_in(source):
-    """Every string literal but the docstrings."""
+    """Every string literal but the docstrings and the regular expressions, whose words are never written."""
     nodes = list(ast.walk(ast.parse(source)))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-    constants = [node for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+    compiled = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "re.compile"]
+    unwritten = docstrings | {part for node in compiled for part in ast.walk(node)}
+    constants = [node for node in nodes if isinstance(node, ast.Constant) and node not in unwritten]
     return [node.value for node in constants if isinstance(node.value, str)]
 
 

@@ -107,6 +107,12 @@ class Ledger:
             return total * self.now.connections // counted
         return total + more * min(per_backend, total // counted)
 
+    @property
+    def notable_ceiling(self) -> int:
+        """From here, page tables call for a change. A guess at the connections justifies none short of critical."""
+        guessed = not (self.server.facts.known("server.connections.total") or self.server.application_connections)
+        return self.critical_level if guessed and self.measured_page_tables is None else self.warning_level
+
     def segment(self, config: Configuration) -> int:
         return self._segment_size(config.buffers, config.max_connections)
 

@@ -68,6 +68,9 @@ class Check:
             found = with_evidence(found, find(sizing))
         return replace(found, topic=self.topic)
 
+    def has_pressing_evidence(self, sizing: Sizing) -> bool:
+        return any((found := find(sizing)) and found.severity.needs_action for find in self.evidence)
+
     def _out_of_scope(self, sizing: Sizing) -> str:
         server = sizing.server
         if self.scope != "any" and not server.linux:

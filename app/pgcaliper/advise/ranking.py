@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from pgcaliper.advise.checks import CHECKS
 from pgcaliper.advise.checks.bottleneck_wording import cause_name
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
@@ -25,8 +26,9 @@ _AT_MOST_SAVES = {
 
 
 def ranked(findings: Iterable[Finding], sizing: Sizing, diagnosis: Diagnosis) -> tuple[Finding, ...]:
-    """By severity; within it the verdict, then its remedies, then the checks' own order."""
-    first = (CheckCode.BOTTLENECK, *diagnosis.remedies)
+    """By severity; within it the verdict, then its remedies, then what the logs show, then the checks' own order."""
+    logged = (check.code for check in CHECKS if check.has_pressing_evidence(sizing))
+    first = (CheckCode.BOTTLENECK, *diagnosis.remedies, *logged)
 
     def priority(finding: Finding) -> tuple[int, int]:
         return finding.severity.rank, first.index(finding.code) if finding.code in first else len(first)

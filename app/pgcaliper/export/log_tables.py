@@ -32,9 +32,11 @@ _EVENTS = {
     LogKind.DEADLOCK: ("deadlock", "deadlocks"),
     LogKind.DISK_FULL: ("write failed on a full disk", "writes failed on a full disk"),
     LogKind.WRAPAROUND: ("warning of wraparound", "warnings of wraparound"),
+    LogKind.STANDBY_SETTING_TOO_LOW: ("stop of a standby's recovery", "stops of a standby's recovery"),
     LogKind.READY: ("start of PostgreSQL", "starts of PostgreSQL"),
     LogKind.POOLER_REFUSED: ("client refused by the pooler", "clients refused by the pooler"),
     LogKind.POOLER_TIMEOUT: ("client timed out at the pooler", "clients timed out at the pooler"),
+    LogKind.SESSION_POOL_FULL: ("client refused by a full session pool", "clients refused by a full session pool"),
     LogKind.POOLER_FILES: ("client refused for lack of open files", "clients refused for lack of open files"),
     LogKind.APPLICATION_POOL_TIMEOUT: ("timeout in an application's pool", "timeouts in an application's pool"),
 }

@@ -12,7 +12,13 @@ from pgcaliper.model.units import DAY, MB, Unit
 OUTDATED_AFTER = 30 * DAY
 """Before an inspection of the server."""
 _SOURCE = "The logs"
-_OF_THE_POOLER = (LogKind.POOLER_REFUSED, LogKind.POOLER_TIMEOUT, LogKind.POOLER_FILES, LogKind.POOLER_WAIT)
+_OF_THE_POOLER = (
+    LogKind.POOLER_REFUSED,
+    LogKind.POOLER_TIMEOUT,
+    LogKind.POOLER_FILES,
+    LogKind.POOLER_WAIT,
+    LogKind.SESSION_POOL_FULL,
+)
 _CONNECTIONS = (LogKind.CONNECTION, LogKind.CONNECTION_ATTEMPT, LogKind.DISCONNECTION)
 
 
@@ -81,7 +87,7 @@ def _outdated(messages: Messages, others: dict[LogKind, Messages], inspected_at:
 
     if inspected_at and messages.last and messages.last < inspected_at - OUTDATED_AFTER:
         return True
-    if messages.kind in (LogKind.SEGMENT_REFUSED, LogKind.SEGMENT_SIZE):
+    if messages.kind in (LogKind.SEGMENT_REFUSED, LogKind.SEGMENT_SIZE, LogKind.STANDBY_SETTING_TOO_LOW):
         return followed_by(LogKind.READY) or bool(inspected_at and (messages.last or 0) < inspected_at)
     early = messages.kind in (LogKind.FREQUENT_CHECKPOINT, LogKind.FORCED_CHECKPOINT)
     return early and followed_by(LogKind.WAL_SIZE_CHANGED)

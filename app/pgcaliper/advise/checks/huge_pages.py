@@ -12,6 +12,7 @@ from pgcaliper.advise.checks.huge_pages_wording import pool_state, why_called_fo
 from pgcaliper.advise.effects import of_huge_pages, time_on_huge_pages
 from pgcaliper.advise.huge_page_pool import on_system_v
 from pgcaliper.advise.limits import exceeds_cgroup_limit
+from pgcaliper.advise.server import NEARLY_EXHAUSTED
 from pgcaliper.advise.sizing.huge_pages import (
     INTENDED_POOL_SHARE,
     LARGE_BUFFERS,
@@ -188,14 +189,16 @@ def _called_for(sizing: Sizing) -> Finding:
     if blocker is not None:
         title = "Huge pages would save memory here, but the plan cannot use them"
     trap = ""
-    if pool.in_use is False and server.shown("huge_pages") == "try" and pool.available > SURPLUS_SIZE:
-        title = "Huge pages are reserved, but the server is not using them"
-        if ledger.segment(sizing.now) * INTENDED_POOL_SHARE <= pool.available < ledger.segment(sizing.now):
+    mode, segment = server.shown("huge_pages"), ledger.segment(sizing.now)
+    if pool.in_use is False and (mode == "try" or owns_pool(ledger)) and pool.available > SURPLUS_SIZE:
+        title = f"{human_size(pool.available)} of huge pages is reserved, but the server is not using them"
+        if mode == "try" and segment * INTENDED_POOL_SHARE <= pool.available < segment:
             title = "The huge page pool is too small, so the server fell back to ordinary pages"
         trap = f"{human_size(pool.available)} is reserved and unused, while shared_buffers takes ordinary memory."
     ordinary = ledger.ceiling(replace(sizing.ideal, huge_pages=False))
+    severity = Severity.INFO if blocker is HugePageObstacle.LAB else Severity.WARNING
     return _finding(
-        severity=Severity.INFO if blocker is HugePageObstacle.LAB else Severity.WARNING,
+        severity=Severity.CRITICAL if trap and _starves_the_host(sizing) else severity,
         title=title,
         seen=sentences(pool_state(sizing), trap, why_called_for(sizing)),
         meaning=sentences(EXPLANATION, _preemption(sizing)),
@@ -216,6 +219,12 @@ def _called_for(sizing: Sizing) -> Finding:
     )
 
 
+def _starves_the_host(sizing: Sizing) -> bool:
+    """Whether the idle pool is most of the reason that the host has hardly any memory available."""
+    available, least = sizing.facts.integer("host.memory.available"), (sizing.server.ram or 0) * NEARLY_EXHAUSTED
+    return available is not None and available < least < sizing.ledger.page_pool.available
+
+
 def _action(sizing: Sizing) -> str:
     pool, blocker, ideal = sizing.ledger.page_pool, sizing.huge_pages.blocker, sizing.ideal
     size = human_size(pool.page_size)
@@ -229,8 +238,9 @@ def _action(sizing: Sizing) -> str:
     mode = sizing.server.pins.get("huge_pages") or ("try" if sizing.facts.replicated else "on")
     reserves = ideal.pool_pages != sizing.now.pool_pages
     at_boot = reserves and pool.boot_only
+    verb = "shrink the pool to" if ideal.pool_pages < sizing.now.pool_pages else "reserve"
     parts = (
-        f"reserve {ideal.pool_pages:,} huge pages of {size}{' at boot' if at_boot else ''}" if reserves else "",
+        f"{verb} {ideal.pool_pages:,} huge pages of {size}{' at boot' if at_boot else ''}" if reserves else "",
         f"set huge_pages to {mode}" if mode != sizing.server.shown("huge_pages") else "",
         "reboot the host" if at_boot else "restart",
     )
@@ -257,7 +267,7 @@ def _idle_pool(sizing: Sizing) -> Finding:
     idle = human_size(sizing.ledger.page_pool.available)
     ours = sizing.planned.pool_pages < sizing.now.pool_pages
     return _finding(
-        severity=Severity.WARNING,
+        severity=Severity.CRITICAL if _starves_the_host(sizing) else Severity.WARNING,
         title=f"{idle} is reserved as huge pages that nobody uses",
         seen=pool_state(sizing),
         meaning=f"{EXPLANATION} This server is too small to need them.",
@@ -274,6 +284,16 @@ def _not_needed(sizing: Sizing) -> Finding:
     if sizing.huge_pages.blocker is HugePageObstacle.VERSION:
         title = f"PostgreSQL {sizing.server.version:g} cannot use huge pages"
         return _finding(severity=Severity.NOT_APPLICABLE, title=title)
+    ledger = sizing.ledger
+    if ledger.warning_level < ledger.ceiling(sizing.ideal) <= ledger.notable_ceiling:
+        enough = ledger.warning_level // ledger.ceiling_per_backend(sizing.ideal) + 1
+        return unknown_finding(
+            CODE,
+            "The need for huge pages is unknown, as the connections were not counted",
+            f"At this size they pay off from about {counted(enough, 'long-lived connection')}.",
+            "Enter the connections at peak.",
+            "server.connections.total",
+        )
     time = time_on_huge_pages(sizing)
     return _finding(
         severity=Severity.OK,
@@ -331,7 +351,8 @@ CHECK = Check(
         "With shared_memory_type = sysv they cannot be used, and the plan does without them.",
         "A warning when try has silently fallen back beside a pool, or when more than "
         f"{human_size(SURPLUS_SIZE)} plus {SURPLUS_SHARE:.0%} of the segment is unused. Idle pages are released only "
-        "on a host that is this server's own.",
+        f"on a host that is this server's own. Critical if the host then has under {NEARLY_EXHAUSTED:.0%} of its RAM "
+        "available.",
         "Critical when the logs show a bus error, or a start that failed with huge_pages = on. A fallback counts as "
         "safe only where the server was seen to run.",
     ),

@@ -48,7 +48,10 @@ def login_limits(sizing: Sizing) -> Finding | None:
         title="Clients are refused at the CONNECTION LIMIT of a role or a database",
         seen=logged(sizing.server, refused, "login refused at such a limit", "logins refused at such a limit"),
         meaning="That limit applies whatever max_connections allows.",
-        action="Make the application's pools smaller, or raise the CONNECTION LIMIT with ALTER ROLE or ALTER DATABASE.",
+        action=sentences(
+            "Make the application's pools smaller, or raise the CONNECTION LIMIT with ALTER ROLE or ALTER DATABASE.",
+            "If the provider set it, only a larger plan or a pooler helps." if sizing.server.managed else "",
+        ),
     )
 
 
@@ -63,6 +66,19 @@ def pooler_refusals(sizing: Sizing) -> Finding | None:
         meaning="These clients never reach PostgreSQL, so max_connections is not the limit that they meet.",
         action="PgBouncer needs an open file for each client and each server connection, so "
         + ("raise its LimitNOFILE and restart it." if files else "raise LimitNOFILE together with max_client_conn."),
+    )
+
+
+def full_session_pool(sizing: Sizing) -> Finding | None:
+    if not (refused := sizing.facts.logs.current(LogKind.SESSION_POOL_FULL)):
+        return None
+    return _finding(
+        severity=outage(sizing.server, refused),
+        title="The pooler refuses clients, as its session pool is full",
+        seen=logged(sizing.server, refused, "refusal by the pooler", "refusals by the pooler"),
+        meaning="In session mode each connected client holds a server connection, even while it is idle.",
+        action="Connect to the pooler's port for transaction mode, once that is confirmed safe for the application. "
+        "Or keep the pools of all its instances together within the pooler's pool size.",
     )
 
 
@@ -145,5 +161,14 @@ def churn(sizing: Sizing) -> Finding | None:
     )
 
 
-EVIDENCE = (churn, application_timeouts, mean_wait_at_pooler, pooler_queue, pooler_refusals, login_limits, refusals)
+EVIDENCE = (
+    churn,
+    application_timeouts,
+    mean_wait_at_pooler,
+    pooler_queue,
+    full_session_pool,
+    pooler_refusals,
+    login_limits,
+    refusals,
+)
 """Of several that are equally grave, the last leads."""

@@ -1,4 +1,4 @@
-"""Hazards that only the logs show: a full lock table, a full disk, wraparound and crashes."""
+"""Hazards that only the logs show: a full lock table or disk, wraparound, a stopped standby and crashes."""
 
 from pgcaliper.advise.checks.logged_memory import huge_pages_explain_bus_errors
 from pgcaliper.advise.checks.safeguards_hazards import Hazard
@@ -14,7 +14,8 @@ _BYTES_PER_LOCK = dict(zip(LOCK_TABLES.values(), (PER_EXTRA_LOCK, PER_EXTRA_PRED
 
 
 def logged_hazards(server: Server) -> list[Hazard]:
-    return [hazard for find in (_lock_table, _full_disk, _wraparound, _crashes) if (hazard := find(server))]
+    finders = _lock_table, _full_disk, _wraparound, _stopped_standby, _crashes
+    return [hazard for find in finders if (hazard := find(server))]
 
 
 def _lock_table(server: Server) -> Hazard | None:
@@ -27,6 +28,8 @@ def _lock_table(server: Server) -> Hazard | None:
         logged(server, failures, "such failure"),
         sentences(
             *(_larger_table(server, name) for name in full_lock_tables(server)),
+            "The table holds about that many locks for each of max_connections, and one transaction can fill it: "
+            "pg_dump locks every table. If that is too few, raise it further.",
             "That takes a restart, of any standbys first. Or touch fewer tables and partitions in one transaction.",
         ),
         "The table has a fixed size, and more shared_buffers or RAM does not enlarge it.",
@@ -70,6 +73,20 @@ def _wraparound(server: Server) -> Hazard | None:
         logged(server, warnings, "warning of wraparound", "warnings of wraparound"),
         "End old transactions and drop abandoned slots, then run VACUUM in the database that the message names.",
         "PostgreSQL stops all writes before transaction IDs wrap around.",
+    )
+
+
+def _stopped_standby(server: Server) -> Hazard | None:
+    if not (stops := server.facts.logs.current(LogKind.STANDBY_SETTING_TOO_LOW)):
+        return None
+    return Hazard(
+        outage(server, stops),
+        "The standby has a lower setting than its primary, so its recovery stops",
+        logged(server, stops, "such stop"),
+        "The DETAIL line names the setting and the primary's value. Give the standby at least that value, and restart "
+        "it. To lower it on both, start with the primary.",
+        "A standby needs at least its primary's max_connections, max_worker_processes, max_wal_senders, "
+        "max_prepared_transactions and max_locks_per_transaction.",
     )
 
 

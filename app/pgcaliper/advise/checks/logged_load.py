@@ -51,16 +51,24 @@ def temporary_files(sizing: Sizing) -> Finding | None:
     return _finding(
         code=CheckCode.WORKING_MEMORY,
         severity=Severity.WARNING if heavy else Severity.INFO,
-        title="Sorts and hashes spill to disk" + (f", in files of up to {human_size(largest)}" if largest else ""),
+        title="Statements fail, as their temporary files exceed temp_file_limit"
+        if cancelled
+        else "Sorts and hashes spill to disk" + (f", in files of up to {human_size(largest)}" if largest else ""),
         seen=sentences(
             logged(server, files, "temporary file", detail=f"{human_size(total)} in all"),
             logged(server, cancelled, "statement", detail="cancelled at temp_file_limit"),
         ),
         meaning="A sort or hash that does not fit in work_mem goes to a temporary file.",
-        action=""
-        if sizing.has_budget and spill_rule.spills(server)
-        else "The log names each statement below its file. Check their plans, and give only them more work_mem, with "
-        "SET LOCAL or a role of their own.",
+        action=sentences(
+            "Check those statements' plans for a runaway join. If they are sound, raise temp_file_limit for their "
+            "role, as far as the disk has room: work_mem can seldom hold that much."
+            if cancelled
+            else "",
+            "The log names each statement below its file. Check their plans, and give only them more work_mem, with "
+            "SET LOCAL or a role of their own."
+            if files and not (sizing.has_budget and spill_rule.spills(server))
+            else "",
+        ),
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from pgcaliper.advise.commit_limit import CommitLimit
 from pgcaliper.advise.evidence import FROM_THE_LOGS, logged, outage
 from pgcaliper.advise.limits import dev_shm_needed
 from pgcaliper.advise.server import Server
@@ -20,6 +21,16 @@ def allocation_failures(sizing: Sizing) -> Finding | None:
     if not (failures := sizing.facts.logs.current(LogKind.OUT_OF_MEMORY)):
         return None
     limits = "Check vm.overcommit_memory and vm.overcommit_ratio, and the service's limit on address space."
+    commit = CommitLimit(sizing.ledger)
+    if at_commit_limit := commit.strict and commit.tight(sizing.now):
+        limits = (
+            f"Strict overcommit is the likely cause, with a limit of {human_size(commit.limit(sizing.now))}: follow "
+            "the overcommit finding first."
+        )
+    statements = (
+        "Find the statements in the log, which lists the backend's memory contexts above each error, and give them a "
+        "smaller work_mem or run fewer at once."
+    )
     return _finding(
         code=CheckCode.MEMORY_BUDGET,
         severity=outage(server, failures),
@@ -28,8 +39,7 @@ def allocation_failures(sizing: Sizing) -> Finding | None:
         meaning="The statement or the new connection failed. The kernel refuses memory under strict overcommit or a "
         "limit on the process, even while RAM is free.",
         action=sentences(
-            "Find the statements in the log, which lists the backend's memory contexts above each error, and give "
-            "them a smaller work_mem or run fewer at once.",
+            "" if at_commit_limit and not server.managed else statements,
             "" if server.managed else limits,
             "Until then, no memory setting rises.",
         ),

@@ -14,6 +14,7 @@ from pgcaliper.advise.server import (
     RECENT,
     STALLED_SHARE,
     UNMEASURED_SERVICES_SHARE,
+    UNSTATED_ACTIVE_SHARE,
     Server,
 )
 from pgcaliper.advise.sizing.result import Sizing
@@ -49,6 +50,8 @@ def propose(sizing: Sizing) -> list[Change]:
         else CODE
     )
     reason = "Lowered so that the expected peak fits in memory."
+    if sizing.server.recent_kills and sizing.budget_now.fits:
+        reason = "Lowered after an OOM kill, so that more sessions and vacuums fit in memory at once."
     changes = []
     if planned.work_mem < now.work_mem:
         changes += sizing.setting("work_mem", planned.work_mem, finding, reason, _working_memory(sizing))
@@ -108,7 +111,7 @@ def _overruns(sizing: Sizing) -> Finding:
         ),
         meaning=f"When memory runs out, {killer}. Losing one backend that way makes PostgreSQL drop every session "
         "and go through crash recovery.",
-        action=remedy(sizing),
+        action=sentences(remedy(sizing), memory_distress.too_many_backends(sizing)),
         arithmetic=_arithmetic(sizing),
         confidence="high" if sure else "low",
         confidence_reason=_grounds(sizing),
@@ -344,6 +347,8 @@ CHECK = Check(
         f"After a kill by the OOM killer it never passes, and no memory setting rises, unless the server has run "
         f"undisturbed for {human_duration(RECENT)}. The same holds while processes stall on memory for "
         f"{STALLED_SHARE:.0%} of the time.",
+        "After a kill, maintenance_work_mem comes down until all of autovacuum's workers fit. Where sessions were not "
+        f"counted, work_mem comes down until {UNSTATED_ACTIVE_SHARE:.0%} of max_connections can be active.",
         f"Unknown when the server started in the last {human_duration(RECENT)} and its cgroup counts no OOM kill, "
         "unless the host counts none either: a restarted container or service counts from zero.",
         "A warning when the backends grew steadily to the end of an observation, at a pace that would use up the "

@@ -1,10 +1,11 @@
 """What the kernel and the backends show that the budget's sum does not: kills, stalls, and growth."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
-from pgcaliper.advise.budget import GROWN_BACKEND
+from pgcaliper.advise.budget import BACKEND_MEMORY, GROWN_BACKEND
 from pgcaliper.advise.checks.memory_zfs import cap_the_arc
 from pgcaliper.advise.evidence import FROM_THE_LOGS, logged
 from pgcaliper.advise.server import RECENT, Server
@@ -12,10 +13,11 @@ from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences
 from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.logs import LogKind, Messages
-from pgcaliper.model.units import Unit, counted, human_duration, human_size, percent
+from pgcaliper.model.units import MB, Unit, counted, human_duration, human_size, percent
 
 GROWTH_HORIZON = 7 * 86_400
 OUTGROWN_FACTOR = 10
+LARGE_WORK_MEM = 128 * MB
 _finding = partial(Finding, code=CheckCode.MEMORY_BUDGET)
 _NOTHING_RISES = "Until then, no memory setting rises."
 _KILLS = {
@@ -87,7 +89,9 @@ def _killed(sizing: Sizing) -> Finding:
         seen=sentences(kills_seen(sizing), since, _on_paper(sizing)),
         meaning="Memory has really run out. When the victim is a backend, PostgreSQL drops every session and goes "
         "through crash recovery.",
-        action=sentences(_after_a_kill(sizing, logged_kills), _NOTHING_RISES),
+        action=sentences(
+            *_oversized(sizing), too_many_backends(sizing), _after_a_kill(sizing, logged_kills), _NOTHING_RISES
+        ),
         confidence="high" if ours else "medium",
         confidence_reason=(FROM_THE_LOGS if kind else "The kernel counts the kills, though not their dates.")
         + ("" if ours else " They may have hit other programs."),
@@ -100,6 +104,44 @@ def _killed(sizing: Sizing) -> Finding:
         title=f"Signal 9 has killed {victims}, most likely from the OOM killer",
         confidence="medium",
         confidence_reason="PostgreSQL's log does not say who sent the signal. A person or a supervisor can too.",
+    )
+
+
+def _oversized(sizing: Sizing) -> Iterator[str]:
+    """The settings that can explain a kill, although the expected peak fits or is unknown."""
+    server, now, planned = sizing.server, sizing.now, sizing.planned
+    if planned.work_mem < now.work_mem:
+        queries = (sizing.budget_now.os_cache + sizing.budget_now.working_memory) // sizing.ledger.per_query(
+            now.work_mem
+        )
+        yield (
+            f"Lower work_mem to {human_size(planned.work_mem)}: at {human_size(now.work_mem)}, {queries + 1:,} large "
+            "queries at once exhaust memory."
+        )
+    elif not sizing.has_budget and not server.unresolved("work_mem") and now.work_mem >= LARGE_WORK_MEM:
+        yield f"Suspect work_mem first: at {human_size(now.work_mem)}, each session can take that several times over."
+    if planned.maintenance_work_mem < now.maintenance_work_mem:
+        workers = counted(round(server.amount("autovacuum_max_workers")), "worker")
+        yield (
+            f"Lower maintenance_work_mem to {human_size(planned.maintenance_work_mem)}: at "
+            f"{human_size(now.maintenance_work_mem)}, memory has no room for autovacuum's {workers} at once."
+        )
+
+
+def too_many_backends(sizing: Sizing) -> str:
+    """Where connections were not counted, and those that max_connections allows would not fit even while idle."""
+    server, limit = sizing.server, sizing.now.max_connections
+    if (
+        not server.memory
+        or sizing.facts.known("server.connections.total")
+        or server.assumed("settings.max_connections")
+    ):
+        return ""
+    if limit * BACKEND_MEMORY <= server.memory:
+        return ""
+    return (
+        f"Keep the connections well below max_connections: {limit:,} idle backends alone take about "
+        f"{human_size(limit * BACKEND_MEMORY)}."
     )
 
 
@@ -121,7 +163,8 @@ def _after_a_kill(sizing: Sizing, kills: Messages | None) -> str:
         "One backend grew far past what work_mem explains, so check that statement's plan, and give connections a "
         "maximum lifetime in case they grow with age."
         if outgrown
-        else "The victim was small, so the memory went to many backends together or to other programs.",
+        else "The victim held no more than its sorts can explain, so the memory went to many backends together or to "
+        "other programs.",
         cap_the_arc(sizing),
     )
 

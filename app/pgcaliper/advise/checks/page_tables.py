@@ -64,10 +64,11 @@ def _measured(sizing: Sizing, size: int) -> Finding:
     in_a_day = min(size + growth * GROWTH_HORIZON_HOURS, max(ceiling, size))
     carried = size != read
     age = sizing.facts.number("server.connections.median_age")
+    connections = f"{counted(backends if carried else server.open_connections, 'connection')} and "
     seen = sentences(
         f"Page tables came to {human_size(read)} with "
-        f"{counted(backends if carried else server.open_connections, 'connection')}"
-        f" and {human_size(sizing.now.buffers)} of shared_buffers on "
+        f"{connections if carried or sizing.facts.known('server.connections.total') else ''}"
+        f"{human_size(sizing.now.buffers)} of shared_buffers on "
         f"{'huge' if sizing.now.huge_pages else 'ordinary'} pages.",
         f"At {server.open_connections:,} connections that would be about {human_size(size)}." if carried else "",
         f"They were growing by {human_size(growth)} an hour." if in_a_day > size * 1.1 else "",
@@ -155,7 +156,11 @@ def _by_formula(sizing: Sizing) -> Finding:
         f"{'huge' if sizing.now.huge_pages else 'ordinary'} pages, their ceiling is {human_size(ceiling)}."
     )
     at_most = ledger.ceiling_per_backend(sizing.now) * server.max_connections
-    if ceiling <= ledger.warning_level < at_most and not sizing.facts.known("server.connections.total"):
+    if (
+        ceiling <= ledger.notable_ceiling
+        and at_most > ledger.warning_level
+        and not sizing.facts.known("server.connections.total")
+    ):
         return unknown_finding(
             CODE,
             "The size of the page tables is unknown, as the connections were not counted",
@@ -271,6 +276,7 @@ CHECK = Check(
         f"A warning above both {PAGE_TABLES_WARNING_SHARE:.0%} of memory and {human_size(PAGE_TABLES_WARNING_SIZE)}, "
         f"or when the observed growth gets there within {GROWTH_HORIZON_HOURS} hours. Critical when measured above "
         f"{PAGE_TABLES_CRITICAL_SHARE:.0%}.",
+        f"Where the connections were not counted, a ceiling under {PAGE_TABLES_CRITICAL_SHARE:.0%} is unknown.",
         f"The formula alone can warn, and holds any increase of the buffers to that {PAGE_TABLES_CRITICAL_SHARE:.0%}. "
         "Only a measurement leads to a cut.",
         "Where only the host's PageTables is known and is past the warning level, it counts as the measurement, if the "

@@ -56,6 +56,9 @@ def planned_pooler(sizing: Sizing) -> Pooler | None:
     )
 
 
+_MORE_CLIENTS = Effect("Clients are admitted up to the new limit.")
+
+
 def _edited(pooler: ExistingPooler, choice: PoolingChoice) -> Pooler:
     general = {edit.name: edit.proposed for edit in choice.edits if not edit.database and not edit.role}
     size, clients, per_database = (
@@ -69,7 +72,7 @@ def _edited(pooler: ExistingPooler, choice: PoolingChoice) -> Pooler:
         per_database,
         " ".join(dict.fromkeys(_EDIT_REASONS[edit.reason] for edit in choice.edits)),
         " ".join(_growth_arithmetic(each, choice.sizes[each.pool.name]) for each in choice.starved[:3]),
-        _shorter_wait(choice.starved),
+        _MORE_CLIENTS if "max_client_conn" in general and not choice.starved else _shorter_wait(choice.starved),
         existing=True,
         edits=tuple(map(_edit, choice.edits)),
     )

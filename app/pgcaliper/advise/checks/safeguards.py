@@ -91,7 +91,8 @@ CHECK = Check(
         f"{human_duration(rules.OLD_PREPARED_TRANSACTION)}.",
         "Critical when a synchronous standby that commits wait for is not connected. A warning when a role or database "
         f"uses {rules.NEAR_LOGIN_LIMIT:.0%} of its own CONNECTION LIMIT at the inspection, unless that is 1 or 2.",
-        "Critical when the logs show a full lock table, a full disk, a warning of wraparound or a crashed process.",
+        "Critical when the logs show a full lock table, a full disk, a warning of wraparound, a crashed process, "
+        "or a standby that stopped for a setting below its primary's.",
         f"The plan makes a full lock table {GROWTH_FACTOR} times as large, unless the server has standbys or runs on "
         "huge pages.",
         "What could not be seen is unknown, and never a pass. The plan changes none of the others, as each needs a "

@@ -90,7 +90,7 @@ def find_reason(ledger: Ledger, config: Configuration, target: BufferTarget) -> 
     # Buffers that the data will never fill cost nothing on ordinary pages, while a pool takes all of their memory.
     filled = min(config.buffers, (server.data_size or config.buffers) * GROWTH_FACTOR)
     tests = {
-        HugePageReason.PAGE_TABLES: page_tables > ledger.warning_level,
+        HugePageReason.PAGE_TABLES: page_tables > ledger.notable_ceiling,
         HugePageReason.WHOLE_DATA: whole_data and config.buffers > server.memory * LARGEST_SHARE_ON_ORDINARY_PAGES,
         HugePageReason.LARGE_BUFFERS: filled >= LARGE_BUFFERS,
         HugePageReason.IN_USE: pool.in_use,
@@ -157,7 +157,9 @@ def planned_mode(ledger: Ledger, planned: Configuration, blocker: HugePageObstac
     if blocker is None and planned.huge_pages and (not now.huge_pages or planned.buffers != now.buffers):
         # Standbys get the setting but not the pool, and with `on` a server without a pool refuses to start.
         return "try" if server.facts.replicated else "on"
-    return "off" if cannot_start(ledger) and not planned.huge_pages else mode
+    # Without a budget the pool cannot be enlarged, but `off` would leave all of it reserved and idle.
+    strands_a_pool = not server.memory and ledger.page_pool.available > SURPLUS_SIZE
+    return "off" if cannot_start(ledger) and not planned.huge_pages and not strands_a_pool else mode
 
 
 def crashes_on_cgroup_limit(ledger: Ledger, config: Configuration) -> bool:

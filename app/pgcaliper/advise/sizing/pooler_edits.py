@@ -8,10 +8,13 @@ from pgcaliper.advise.budget import Ledger
 from pgcaliper.advise.sizing.existing_pools import PoolDiagnosis, PoolState, effective_size, max_backends
 from pgcaliper.advise.sizing.pool_sizes import Sizes, config_entry
 from pgcaliper.advise.sizing.rounding import round_count
+from pgcaliper.model.logs import LogKind
 from pgcaliper.model.pooler import ExistingPooler
 
 NEAR_CLIENT_LIMIT = 0.85
 RAISED_CLIENT_LIMIT_FACTOR = 1.5
+CLIENTS_AFTER_REFUSALS = 500
+"""Refusals do not show how many clients want in. This many fit in the usual limit of 1,024 open files."""
 SPARE_DESCRIPTORS = 100
 LIFETIME_WHEN_BLOATED = 900
 RELOADS_WILDCARDS = (1, 18)
@@ -98,7 +101,9 @@ def _client_limit(ledger: Ledger, pooler: ExistingPooler) -> Iterator[PoolerSett
     limit, clients = pooler.number("max_client_conn"), ledger.server.facts.integer("pooler.clients") or 0
     if not limit or clients < limit * NEAR_CLIENT_LIMIT:
         return
+    refusing = ledger.server.facts.logs.current(LogKind.POOLER_REFUSED)
     wanted = round_count(max(clients, limit) * RAISED_CLIENT_LIMIT_FACTOR)
+    wanted = max(wanted, CLIENTS_AFTER_REFUSALS) if refusing else wanted
     if open_files := ledger.server.facts.integer("pooler.open_files"):
         wanted = min(wanted, open_files - max_backends(pooler.pools) - SPARE_DESCRIPTORS)
     if built_in := pooler.run_by(ledger.server.platform):

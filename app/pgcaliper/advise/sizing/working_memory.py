@@ -37,6 +37,7 @@ def choose_working_memory(ledger: Ledger, config: Configuration) -> Configuratio
     buffers_change = config.buffers != ledger.now.buffers and CheckCode.SHARED_BUFFERS not in server.dismissed
     if buffers_change or CheckCode.MEMORY_BUDGET not in server.dismissed:
         config = _lowered_for_every_connection(ledger, lowered_to_fit(ledger, config))
+        config = _lowered_for_every_vacuum(ledger, config)
     wants_more = buffers_grow_large(ledger, config) or (server.kind == "olap" and not _seen_not_to_spill(server))
     buffers_take_most = config.buffers > server.memory * LARGEST_SHARE_ON_ORDINARY_PAGES
     if CheckCode.WORKING_MEMORY in server.dismissed:
@@ -124,14 +125,23 @@ def _lowered_for_every_connection(ledger: Ledger, config: Configuration) -> Conf
     server = ledger.server
     counted = any(server.facts.known(f"server.connections.{name}") for name in ("total", "active"))
     pooled = server.facts.pooler or server.facts.flag("server.behind_pooler")
-    overruns = (
-        not ledger.fits(ledger.now) if server.recent_kills else server.limited and ledger.surely_overruns(ledger.now)
-    )
+    overruns = server.recent_kills or (server.limited and ledger.surely_overruns(ledger.now))
     if counted or pooled or not overruns:
         return config
     active = max(round(config.max_connections * UNSTATED_ACTIVE_SHARE), config.active)
     busiest = _halved(ledger, replace(config, active=active), DEFAULT_SIZES, has_headroom)
     return replace(config, work_mem=busiest.work_mem)
+
+
+def _lowered_for_every_vacuum(ledger: Ledger, config: Configuration) -> Configuration:
+    """After a kill, the cut leaves room for all of autovacuum's workers, where they inherit maintenance_work_mem."""
+    server = ledger.server
+    if not server.recent_kills or server.amount("autovacuum_work_mem") or not ledger.fits(config):
+        return config
+    lowest = with_working_memory(server, config, DEFAULT_SIZES).maintenance_work_mem
+    while config.maintenance_work_mem > lowest and not ledger.budget(config, every_vacuum=True).fits:
+        config = replace(config, maintenance_work_mem=max(power_of_two_below(config.maintenance_work_mem - 1), lowest))
+    return config
 
 
 def _halved(

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pgcaliper.collect.ticket.kernel import SYSCTLS
 from pgcaliper.collect.ticket.mentions import keys_mentioned
 from pgcaliper.collect.ticket.text import Part, SourceLine, places
 from pgcaliper.collect.ticket.values import definitions
@@ -30,6 +31,8 @@ _LIMITS = {
     "host.cpu.limit": re.compile(r"cpu[ _.-]?(?:limit|quota).{0,20}\d|--cpus[= ]\d|^ +cpus?: *\W?\d|cpu\.max\b"),
     "host.memory.dev_shm": re.compile(rf"shm[_-]?size|/dev/shm\b.{{0,80}}{_SIZE}|{_SIZE}.{{0,80}}/dev/shm\b"),
     "host.huge_pages.limit": re.compile(r"hugepages-\d+[mg]i\W+\d"),
+    "host.huge_pages.total": re.compile(r"\bnr_hugepages\W{1,4}(?:\w{2,3} )?\d"),
+    **{f"host.vm.{name}": re.compile(rf"\b{name}\b.{{0,24}}\d") for name in SYSCTLS},
     "application.pool_size": re.compile(
         r"(?:max(?:imum)?[ _.-]?pool[ _.-]?size|(?<![\w.])pool[ _.-]?size|connection_limit|maxopenconns)"
         r"(?:\W{1,4}| of | is )\d"
@@ -38,7 +41,9 @@ _LIMITS = {
         rf"{_SIZE} (?:of )?(?:ram|memory)\b(?! limit)|\bram\b\W{{1,5}}{_SIZE}|memtotal\W+\d"
     ),
 }
-_NEAR_A_LIMIT = re.compile("mem|limit|pod|container|cgroup|cpu|shm|huge|ram|preset|pool|conns")
+_NEAR_A_LIMIT = re.compile(
+    "mem|limit|pod|container|cgroup|cpu|shm|huge|ram|preset|pool|conns|commit|swappiness|reclaim"
+)
 _ERRORS = {
     "an out-of-memory error": r"out of memory|oom[ _-]?kill|killed process \d|terminated by signal 9"
     r"|cannot allocate memory",
@@ -56,6 +61,8 @@ _ERRORS = {
     "transaction ID wraparound": r"to avoid wraparound|must be vacuumed within",
 }
 _ANY_ERROR = re.compile("|".join(f"({pattern})" for pattern in _ERRORS.values()))
+_UNKNOWN_ERROR = "an error that pgcaliper does not know"
+_OTHER_ERROR = re.compile(r"\b(?:fatal|panic): +\w|\berror:  \w")
 _INSTANCE_CLASS = re.compile(
     r"instance[ _-]?(?:class|type)|machine[ _-]?type|sku_name|\bdb-(?:custom|perf|n1)-|\bstandard_[a-z]\d"
     r"|\b[a-z]\d[a-z]{0,4}\.(?:micro|small|medium|\d{0,2}x?large|metal)\b"
@@ -89,8 +96,8 @@ def account_for(left_over: Iterable[SourceLine], parts: Sequence[Part], known: C
     partly_read = list(_searchable(dict.fromkeys(line for part in parts for line in part.partly_read)))
 
     def note_error(line: SourceLine, text: str) -> None:
-        if line not in errors_read and (error := _ANY_ERROR.search(text)):
-            by_error[list(_ERRORS)[(error.lastindex or 1) - 1]].append(line)
+        if line not in errors_read and (error := _error_in(text)):
+            by_error[error].append(line)
 
     for line, text in unused:
         note_error(line, text)
@@ -108,8 +115,11 @@ def account_for(left_over: Iterable[SourceLine], parts: Sequence[Part], known: C
         if key not in asked:
             by_key[key].append(line)
     sentences = [_not_read(key, lines, known=key in known) for key, lines in sorted(by_key.items(), key=_importance)]
+    kinds_read = {_error_in(line.text.lower()) for line in errors_read} - {_UNKNOWN_ERROR}
     sentences[:0] = [
-        f"Not read: {error}, on {places(lines)}. The advice does not allow for it." for error, lines in by_error.items()
+        f"Not read: {error}, on {places(lines)}. "
+        + ("Another such line was read." if error in kinds_read else "The advice does not allow for it.")
+        for error, lines in by_error.items()
     ]
     if len(sentences) > _MOST_LISTED:
         rest = [key for key, _ in sorted(by_key.items(), key=_importance)][_MOST_LISTED - len(by_error) :]
@@ -127,6 +137,12 @@ def account_for(left_over: Iterable[SourceLine], parts: Sequence[Part], known: C
         sentences,
         {line.source for lines in (*by_key.values(), *by_error.values(), classes) for line in lines},
     )
+
+
+def _error_in(text: str) -> str:
+    if error := _ANY_ERROR.search(text):
+        return list(_ERRORS)[(error.lastindex or 1) - 1]
+    return _UNKNOWN_ERROR if _OTHER_ERROR.search(text) else ""
 
 
 def _to_enter(instance_classes: Sequence[SourceLine], unstated: dict[str, str]) -> Iterator[str]:

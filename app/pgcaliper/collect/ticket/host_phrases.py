@@ -9,6 +9,7 @@ from pgcaliper.collect.ticket.version import VERSION
 from pgcaliper.interpret.entry import parse_entry
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Value
+from pgcaliper.model.units import GB
 
 RAM = "host.memory.total"
 _SIZE = r"(\d{1,6}(?:\.\d{1,2})? ?[mgt])(?:i?b)?\b"
@@ -22,6 +23,16 @@ _PHRASES = {
     "server.version": rf"(?:postgres(?:ql)?|pg)(?: version)?(?:{_LABEL_END}| ?)v?{VERSION}\b",
 }
 _PATTERNS = {key: re.compile(rf"(?i)(?<![\w.,-])(?:{each})(?![.,]\d)", re.ASCII) for key, each in _PHRASES.items()}
+# As providers list their sizes: `4 vCPU / 16 GB`, `16GB VM, 4 cores`.
+_BARE_SIZE = r"(?P<text>(?P<size>\d{1,4}(?:\.\d)?) ?gi?b%s)"
+_CPU_COUNT = rf"(?<![\w.,-])(?P<cpus>\d{{1,3}}) ?{_CPUS}\b"
+_BESIDE_CPUS = (
+    re.compile(rf"(?i){_CPU_COUNT} ?[,/] ?{_BARE_SIZE % ''}(?= ?(?:[,;)/]|\.(?!\d)|$))", re.ASCII),
+    re.compile(
+        rf"(?i)(?:^|[(,.] ?(?<!\d[,.])){_BARE_SIZE % '(?: (?:vm|vps|box|droplet))?'} ?[,/] ?{_CPU_COUNT}", re.ASCII
+    ),
+)
+_USUAL_GB_PER_CPU = 0.5, 8
 
 
 class HostPhrase(NamedTuple):
@@ -36,3 +47,8 @@ def host_phrases(text: str) -> Iterator[HostPhrase]:
             figure = next(filter(None, match.groups()))
             with suppress(Failure):
                 yield HostPhrase(key, parse_entry(key, f"{figure.upper()}B" if key == RAM else figure), match[0])
+    if not _PATTERNS[RAM].search(text):
+        for match in (each for pattern in _BESIDE_CPUS for each in pattern.finditer(text)):
+            size, (least, most) = float(match["size"]), (int(match["cpus"]) * each for each in _USUAL_GB_PER_CPU)
+            if 0 < least <= size <= most:
+                yield HostPhrase(RAM, round(size * GB), match["text"])

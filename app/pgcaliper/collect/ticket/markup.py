@@ -8,8 +8,10 @@ from dataclasses import replace
 from pgcaliper.collect.ticket.text import SourceLine
 
 _EMOJI = r"[\u2600-\u27bf\U0001f300-\U0001faff]"
-_MAY_BE_MARKED = re.compile(r"[`*~<&{\\]|=3D|\|\||^\s*(?:[-+•·◦▪–—_]|\d{1,2}[.)] )|[ |]_|\]\(|" + _EMOJI)
+_MAY_BE_MARKED = re.compile(r"[`*~<&{\\]|=3D|\|\||^\s*(?:[-+•·◦▪–—_]|\d{1,2}[.)] )|[ |]_|\]\(|^\[\d|" + _EMOJI)
 _REWRITES = (
+    # The time and the speaker, as copied from a chat.
+    (re.compile(r"^\[\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?\] [A-Za-z][A-Za-z .-]{0,30}: (?!\d)"), ""),
     (re.compile(r"</t[dh]>\s*<t[dh]\b[^<>]{0,200}>"), " | "),
     (re.compile(r"</?(?:b|i|p|br|em|li|ol|ul|tt|t[dhr]|div|span|strong|code|table|tbody)\b[^<>]{0,200}>"), ""),
     (re.compile(r"\[([^][]{1,80})\]\([^()\s]{1,300}\)"), r"\1"),
@@ -27,7 +29,7 @@ _PROPOSAL = re.compile(
     r"(?i)\b(?:suggest|recommend|propos|plan(?:ning)? to|thinking (?:of|about)|should (?:we|i)\b|want to|going to"
     r"|would\b).*:$|^\W*(?:before|previous(?:ly)?|old|original(?:ly)?|defaults?)(?: \w+){0,2}:$"
 )
-_SETS_SOMETHING = re.compile(r"(?i)\s*(?:[#|]|-c |alter system|[a-z]+_\w+\s*[=:|]|-{3})")
+_SETS_SOMETHING = re.compile(r"(?i)\s*(?:[#|]|-c |alter system|[a-z]+_\w+\s*[=:|]|vm\.|-{3})")
 
 
 def plain(line: SourceLine) -> SourceLine:

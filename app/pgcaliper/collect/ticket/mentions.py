@@ -11,7 +11,10 @@ _SIZE = re.compile(
     rf"(?:(?<![\w.])\d[\d.,]{{0,9}}[ -]?[(\[]?|\b{_NUMBER_WORD}[ -])"
     r"(?:[mgt]i?b?|gigs?|megs?|(?:mega|giga|tera)(?:byte)?s?)\b|(?<![\w.])\d{9,13}\b|\d ?%|\bhalf\b"
 )
-_COUNT = rf"(?:(?<![\w.:/-])\d[\d,]{{0,6}}k?(?![\w.:/-]\w| ?(?:[%)]|[kmgt]i?b|m?s\b|sec|min|hour))|\b{_NUMBER_WORD})\b"
+_COUNT = (
+    r"(?:(?<![\w.:/-])(?:\d{1,5}[-–])?\d[\d,]{0,6}k?(?![\w.:/-]\w| ?(?:[%)]|[kmgt]i?b|m?s\b|sec|min|hour))"
+    rf"|\b{_NUMBER_WORD})\b"
+)
 _SENTENCE_END = re.compile(r"[.!?;] ")
 _CONTAINER = re.compile(r"\b(?:pods?|containers?|cgroups?|docker|podman|lxc|k8s|kubernetes|systemd|fargate|jail)\b")
 _CAP = re.compile(r"\b(?:limit(?:s|ed)?|cap(?:s|ped)?|quota|ceiling|restrict\w*|confin\w+|constrain\w*|at most)\b")
@@ -28,6 +31,11 @@ _COUNTED = {
         "application.pool_size": r"(?<!page )(?<!pages )(?<!zfs )(?:pools?|hikari\w*)",
     }.items()
 }
+_WORKERS = re.compile(
+    rf"{_COUNT} (?:(?:gunicorn|uwsgi|puma|unicorn|celery|sidekiq|php-fpm|app|web) (?:workers|processes)"
+    r"|(?:\w+ )?dynos)\b"
+)
+_MACHINE_SIZE = re.compile(r"(?<![\w.])\d[\d.]{0,5} ?[gt]i?b? (?:vm|vps|box|droplet|server|machine|host)\b")
 _IN_A_MANIFEST = re.compile(r"\bmemory\W?: *\W?[\d.]+[mg]i?\W*(?:$|,)")
 _CUT_SHORT = re.compile(r"^\W*(?:[kmg]ib )?mem ?: +\d")
 _WORTH_SEARCHING = re.compile(r"\d|gig|meg|half|hundred|thousand|[mgt]b\b|conn|pool")
@@ -40,6 +48,8 @@ def keys_mentioned(text: str) -> Iterator[str]:
     for sentence in filter(_WORTH_SEARCHING.search, _SENTENCE_END.split(text)):
         counted = [key for key, pattern in _COUNTED.items() if pattern.search(sentence)]
         yield from counted[-1:]
+        if _WORKERS.search(sentence):
+            yield "application.instances"
         if not _SIZE.search(sentence):
             continue
         memory, arc = _MEMORY.search(sentence), _ARC.search(sentence)
@@ -53,5 +63,5 @@ def keys_mentioned(text: str) -> Iterator[str]:
             (capped or contained) and not arc and (memory or not _NOT_MEMORY.search(sentence))
         ):
             yield "host.memory.limit"
-        elif memory and not arc and not _IN_A_MANIFEST.search(sentence):
+        elif (memory or _MACHINE_SIZE.search(sentence)) and not arc and not _IN_A_MANIFEST.search(sentence):
             yield "host.memory.total"

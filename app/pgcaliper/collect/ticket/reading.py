@@ -16,6 +16,8 @@ from pgcaliper.collect.ticket.commands import recognise_container_limits
 from pgcaliper.collect.ticket.cpu import recognise_cpu
 from pgcaliper.collect.ticket.deployments import recognise_deployments
 from pgcaliper.collect.ticket.gather import recognise_gather
+from pgcaliper.collect.ticket.instance_class import instance_size
+from pgcaliper.collect.ticket.kernel import recognise_sysctls, recognise_unit
 from pgcaliper.collect.ticket.memory import recognise_memory
 from pgcaliper.collect.ticket.pgbouncer import recognise_pgbouncer
 from pgcaliper.collect.ticket.sentences import HOST_TITLE, version_in_passing
@@ -61,6 +63,8 @@ def read_texts(
         logs.recognise,
         partial(recognise_deployments, task=task),
         recognise_container_limits,
+        recognise_unit,
+        recognise_sysctls,
         recognise_pgbouncer,
         recognise_activity,
         recognise_memory,
@@ -83,8 +87,12 @@ def read_texts(
         parts += found
     snapshot = _snapshot(parts)
     facts = interpret(snapshot)
-    if version is None and not facts.known("server.version") and (named := version_in_passing(all_lines)):
-        snapshot = _snapshot([*parts, named])
+    implied = [
+        version_in_passing(all_lines) if version is None and not facts.known("server.version") else None,
+        instance_size(all_lines) if facts.platform.managed and not facts.known("host.memory.total") else None,
+    ]
+    if any(implied):
+        snapshot = _snapshot([*parts, *filter(None, implied)])
         facts = interpret(snapshot)
     known = {*given, *filter(facts.known, facts.by_key)}
     account = account_for(lines, [*parts, *_overruled(parts, facts)], known)

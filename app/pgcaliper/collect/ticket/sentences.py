@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pgcaliper.collect.ticket.hardware import hardware_in
 from pgcaliper.collect.ticket.host_phrases import RAM, HostPhrase, host_phrases
-from pgcaliper.collect.ticket.service import SERVICE_NAMES
+from pgcaliper.collect.ticket.prose import is_hedged, is_plain, names_a_setting, setting_in
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine
 from pgcaliper.collect.ticket.values import definitions, is_readable, question
 from pgcaliper.collect.ticket.written_units import unit_named_in
@@ -27,27 +28,13 @@ _STATEMENT = re.compile(
 )
 _ANY_VALUE = re.compile(rf"(?i)(?<![\w.])(?:{_VALUE})")
 _REMARK = re.compile(r"(?:\s#|\s--\s|\s//).*|\s\([^()]*\)\W*$")
-_PLAIN_WORDS = """
-    a also amazon an and are at aws box conf config configuration configured current currently database db
-    dedicated flag flags following for fyi gcp google got hardware has have hello hi host i in instance is it its
-    linux machine my now on our parameters params postgres postgresql prod production re right run running runs
-    s server set setting settings specs the these total use uses using ve version vm we with
-"""
-_PLAIN_WORD = re.compile("|".join(_PLAIN_WORDS.split()))
-# Such a word casts doubt on the whole line, and not only on its own sentence.
-_HEDGE = re.compile(
-    r"(?i)\?|\b(?:suggest|recommend|propos|plan|tr[yi]|should|could|would|will|want|chang|revert|old|before|previous"
-    r"|default|was\b|were\b|staging|replica|standby|other)"
-)
-_DISK_OR_SYSTEM = re.compile(r"(?i)\b(?:ssd|nvme|hdd|(?:ubuntu|debian|rhel|centos)(?: [\d.]{1,8})?(?: lts)?)\b")
-_INSTANCE_CLASS = re.compile(r"\b(?:db\.)?[a-z]\d[a-z]{0,4}\.\w{4,9}\b")
-# Beside a list of the hardware, such a word may make it another machine's, another time's or only a part of it.
-_QUALIFIES = re.compile(
-    r"(?i)n't|\b(?:app\w*|web|client\w*|laptop|dev\w*|test\w*|qa|uat|new|next|pods?|container\w*|docker|limit\w*|cap\w*"
-    r"|mov\w+|migrat\w+|upgrad\w+|resiz\w+|need\w*|requir\w+|order\w*|buy\w*|from|to|not|no|if|or|each|per|only|free"
-    r"|left|spare|more|less|extra|shar\w+|us(?:ed|es|ing|age)|eat\w*|tak\w+|consum\w+|had|until|ago|last|like|vs)\b"
-)
 _SENTENCE_END = re.compile(r"(?<=[\w)])[.!] +")
+_REST_IS_DEFAULT = re.compile(
+    r"(?i),? (?:and )?(?:everything else|the rest|all else|otherwise)(?: is| are)?(?: left)?(?: at)? defaults?\b"
+)
+# Such a question asks for a cause or a figure, and casts no doubt on what was stated before it.
+_CLOSING_QUESTION = re.compile(r"(?i)(?<=[\w)])[.!] +((?:what|why|where|how|any idea)\b[^.!?]{0,200}[?!]+)$")
+_ABOUT_A_PROPOSAL = re.compile(r"(?i)\b(?:think|about|sounds?|looks?|would|if|not)\b")
 _MEMORY_IN_USE = re.compile(r"(?i)\b(?:us(?:e|es|ing)|(?<!is )at|now|currently|set)\b")
 _MAPPING_KEY = re.compile(r"""(\s*)(?:- )?['"]?([\w.-]+)['"]?\s*[:=]\s*[{|]?\s*""")
 _OF_THE_SERVER = re.compile(r"(?i)param|postgres|pg|conf|setting|guc|flag|tun|primary|values|(?-i:^[A-Z])")
@@ -57,10 +44,6 @@ _ANOTHER_VERSION = re.compile(
     r"|staging|test|old|previous)|\b(?:to|from|in|than|if|not) (?:postgres|pg)|https?:"
 )
 _LONGEST = 2000
-
-
-def is_hedged(text: str) -> bool:
-    return _HEDGE.search(text) is not None
 
 
 def recognise_sentences(lines: Sequence[SourceLine]) -> Iterator[Part]:
@@ -76,9 +59,10 @@ def recognise_sentences(lines: Sequence[SourceLine]) -> Iterator[Part]:
         elif re.search(r"[_\d]", text):
             # Under a key such as `pool`, max_connections is another program's.
             foreign = parents and not _OF_THE_SERVER.search(parents[-1][1])
+            hardware = list(hardware_in(text))
             for sentence in _sentences(text):
                 piece = replace(line, text=sentence)
-                for part in (not foreign and [*_statements(piece)]) or [*_hardware_list(piece)] or _doubts(piece):
+                for part in (not foreign and [*_statements(piece)]) or _beside_other_words(piece, hardware):
                     yield replace(part, partly_read=[line])
 
 
@@ -100,38 +84,16 @@ def version_in_passing(lines: Sequence[SourceLine]) -> Part | None:
 
 def _sentences(text: str) -> list[str]:
     """A hedge keeps the line whole. One about a setting leaves out the sentences before any setting is named."""
+    text = _REST_IS_DEFAULT.sub("", text)
+    if (closing := _CLOSING_QUESTION.search(text)) and not _ABOUT_A_PROPOSAL.search(closing[1]):
+        return [*_sentences(text[: closing.start()]), closing[1]]
     sentences = _SENTENCE_END.split(text)
     if not is_hedged(text):
         return sentences
-    first = next((at for at, each in enumerate(sentences) if _names_a_setting(each)), 0)
-    if all(at >= first and _names_a_setting(each) for at, each in enumerate(sentences) if is_hedged(each)):
+    first = next((at for at, each in enumerate(sentences) if names_a_setting(each)), 0)
+    if all(at >= first and names_a_setting(each) for at, each in enumerate(sentences) if is_hedged(each)):
         return [*sentences[:first], ". ".join(sentences[first:])]
     return [text]
-
-
-def _names_a_setting(text: str) -> bool:
-    return any(map(_setting_in, re.findall(r"\w+", text)))
-
-
-def _words_besides(phrases: Sequence[HostPhrase], text: str) -> list[str]:
-    for phrase in phrases:
-        text = text.replace(phrase.text, " ")
-    for pattern in SERVICE_NAMES, _DISK_OR_SYSTEM, _INSTANCE_CLASS:
-        text = pattern.sub(" ", text)
-    return re.findall(r"\w+|[?>→|]", text.lower())
-
-
-def _hardware_list(line: SourceLine) -> Iterator[Part]:
-    """The version and the hardware in one run are this server's, whatever chat surrounds them."""
-    text, phrases = line.text, list(host_phrases(line.text))
-    facts = {each.key: inferred(each.value, "The text says so") for each in phrases}
-    if "server.version" not in facts or not 1 < len(facts) == len(phrases):
-        return
-    start = min(text.index(each.text) for each in phrases)
-    end = max(text.index(each.text) + len(each.text) for each in phrases)
-    plain = all(map(_PLAIN_WORD.fullmatch, _words_besides(phrases, text[start:end])))
-    if plain and not (is_hedged(text) or _QUALIFIES.search(text) or _names_a_setting(text)):
-        yield Part(HOST_TITLE, [line], facts=facts)
 
 
 def _statements(line: SourceLine) -> Iterator[Part]:
@@ -146,7 +108,6 @@ def _statements(line: SourceLine) -> Iterator[Part]:
         return
     for phrase in phrases:
         rest = rest.replace(phrase.text, " ")
-    words = [word for word in _words_besides((), rest) if found or word != "|"]
     # In a sentence, `work_mem is 64` need not mean kB. SET is for one session.
     unit_in_remark = unit_named_in(line.text[len(text) :])
     without_unit = any(
@@ -158,12 +119,8 @@ def _statements(line: SourceLine) -> Iterator[Part]:
     for_session = re.match(r"(?i)\W*set\b|\W*\{\w+=", text)
     facts = {each.key: inferred(each.value, "The text says so") for each in phrases}
     in_doubt = len(facts) < len(phrases) or (RAM in facts and _MEMORY_IN_USE.search(rest))
-    if (
-        without_unit
-        or for_session
-        or in_doubt
-        or not all((*map(_PLAIN_WORD.fullmatch, words), *map(is_readable, found)))
-    ):
+    plain = is_plain(rest if found else rest.replace("|", " ")) and all(map(is_readable, found))
+    if without_unit or for_session or in_doubt or not plain:
         return
     if found:
         yield Part(TITLE, [line], settings=found)
@@ -171,9 +128,11 @@ def _statements(line: SourceLine) -> Iterator[Part]:
         yield Part(HOST_TITLE, [line], facts=facts)
 
 
-def _doubts(line: SourceLine) -> Iterator[Part]:
-    """The values that follow each name are offered as its readings."""
-    named = [(match, name) for match in re.finditer(r"\w+", line.text) if (name := _setting_in(match[0]))]
+def _beside_other_words(line: SourceLine, hardware: Sequence[HostPhrase]) -> Iterator[Part]:
+    """Plainly listed hardware is read. The values that follow a setting's name are offered as its readings."""
+    if facts := {each.key: inferred(each.value, "The text says so") for each in hardware if each.text in line.text}:
+        yield Part(HOST_TITLE, [line], facts=facts)
+    named = [(match, name) for match in re.finditer(r"\w+", line.text) if (name := setting_in(match[0]))]
     questions: list[Question] = []
     for at, (match, name) in enumerate(named):
         end = named[at + 1][0].start() if named[at + 1 :] else len(line.text)
@@ -187,16 +146,10 @@ def _doubts(line: SourceLine) -> Iterator[Part]:
                 if not (definitions()[name].unit and len(each.value) < 4 and each.value.isdigit())
             ]
             questions += question(cause, {each.value: [each] for each in sized if not re.search(r"[${]", line.text)})
-    if sizes := {TERMS[RAM].show(each.value): {RAM: each.value} for each in host_phrases(line.text) if each.key == RAM}:
+    sizes = {TERMS[RAM].show(each.value): {RAM: each.value} for each in host_phrases(line.text) if each.key == RAM}
+    if sizes and RAM not in facts:
         questions.append(
             Question(f"The text on {line.place} gives {listed(sizes)} of memory, which need not be the RAM.", sizes)
         )
     if questions:
         yield Part("", [line], questions=tuple(questions))
-
-
-def _setting_in(word: str) -> str | None:
-    """Also as an environment variable spells it, such as POSTGRES_WORK_MEM."""
-    parts = word.lower().split("_")
-    endings = ("_".join(parts[start:]) for start in range(min(len(parts) - 1, 4)))
-    return next((name for name in endings if name in definitions()), None)

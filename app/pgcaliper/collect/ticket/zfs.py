@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pgcaliper.collect.ticket.limits import stated_limit
-from pgcaliper.collect.ticket.sentences import is_hedged
+from pgcaliper.collect.ticket.prose import is_hedged
 from pgcaliper.collect.ticket.text import Part, SourceLine, places
 from pgcaliper.collect.ticket.written_units import with_units_attached
 from pgcaliper.model.facts import Value
