@@ -174,7 +174,8 @@ find_process() {
   pidfile=$(setting pidfile)
   case $pidfile in
     /*) candidates=$(cat "$pidfile" 2> /dev/null) || candidates='' ;;
-    *) candidates=$(grep -lF -e "$1" /proc/[0-9]*/cmdline 2> /dev/null | cut -d / -f 3) ;;
+    # BusyBox's grep sees only the first argument.
+    *) candidates=$(grep -lF pgbouncer /proc/[0-9]*/cmdline 2> /dev/null | cut -d / -f 3) ;;
   esac
   found=0
   for candidate in $candidates; do

@@ -109,18 +109,20 @@ def test_any_layout_is_changed_and_changed_back(server, tmp_path, seed):
             assert contents(bouncer) == before
 
 
-def test_a_relative_file_is_found_from_the_process_or_refused(server):
+@pytest.mark.parametrize("awk", ["gawk", "busybox"])
+def test_a_relative_file_is_found_from_the_process_or_refused(server, awk):
     with running_layout(partial(plain_layout, server), relative=True) as bouncer:
         assert "absolute path" in run(bouncer, "apply", 1, INI="pgbouncer.ini")
-        done = as_owner(bouncer, "apply")
+        done = as_owner(bouncer, "apply", with_awk(Path(bouncer.folder), awk))
         assert done.returncode == 0, done.stderr
         assert sizes(bouncer) == [10, 11, 2]
 
 
-def as_owner(bouncer, name):
+def as_owner(bouncer, name, *first_on_path):
     owner = bouncer.ini.stat()
     account = {"user": owner.st_uid, "group": owner.st_gid, "extra_groups": []} if os.geteuid() == 0 else {}
-    environment = {"PATH": f"{Path(tools()['psql']).parent}:{os.environ['PATH']}", "PGPASSWORD": PASSWORD}
+    path = ":".join(map(str, (*first_on_path, Path(tools()["psql"]).parent, os.environ["PATH"])))
+    environment = {"PATH": path, "PGPASSWORD": PASSWORD}
     script = named(plan_for(bouncer), f"pooler/{name}.sh")
     return subprocess.run(["sh", "-c", script], env=environment, cwd="/", capture_output=True, text=True, **account)
 
