@@ -3,6 +3,7 @@
 import pytest
 
 from pgcaliper.model.units import GB
+from pgcaliper.workflows.importing import open_readings
 from tests.support.advice import finding
 from tests.support.tickets import RAM, cautions, pasted
 
@@ -187,3 +188,56 @@ def test_no_restart_is_planned_for_page_tables_on_a_guess_at_the_connections():
     assert [finding(advice, code).severity for code in ("page-tables", "huge-pages")] == ["unknown", "unknown"]
     assert not advice.plan.sysctl
     assert pasted(text + "About 90 connections at peak").advice.plan.sysctl
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "An article recommends its own setup:\n\n> We have 512 GB RAM.\n> max_connections = 900",
+        "This is what the web server says:\nMemTotal: 4000000 kB\nmax_connections = 900",
+        "Staging (4 GB RAM):\nmax_connections = 900",
+        "[mysqld]\nmax_connections = 900",
+    ],
+)
+def test_a_passage_about_something_else_is_listed_and_not_used(other):
+    beside = pasted(f"Production:\nRAM: 32 GB\nmax_connections = 150\n\n{other}")
+    assert (beside.facts.integer("host.memory.total"), beside.facts.setting("max_connections")) == (32 * GB, "150")
+    assert "another machine or program" in cautions(beside)
+    assert pasted(f"{other}\n\nIn prod,\nwork_mem = 8MB").facts.unresolved("settings.max_connections")
+
+
+@pytest.mark.parametrize("heading", ["Staging:", "We copied these from a blog:", "Same on staging and prod:"])
+def test_a_heading_that_may_be_about_this_server_hides_nothing(heading):
+    assert pasted(f"{heading}\nmax_connections = 900").facts.setting("max_connections") == "900"
+
+
+def test_two_sentences_with_different_ram_are_asked_about():
+    assessment = pasted("Our server has 128 GB RAM.\n\nThe database server has 16 GB RAM.\nshared_buffers = 1GB")
+    assert [list(each.readings) for each in open_readings(assessment)] == [["128 GB", "16 GB"]]
+    assert "shared_buffers" not in assessment.advice.plan.settings
+
+
+@pytest.mark.parametrize(
+    ("text", "current"),
+    [
+        ("We used to get too many clients already, before the pooler.", False),
+        ("Last year we got FATAL: sorry, too many clients already, and it is back.", True),
+        ("Since last year we get too many clients already.", True),
+    ],
+)
+def test_an_error_of_the_past_is_no_outage_and_the_hardware_beside_an_error_is_read(text, current):
+    assessment = pasted(f"PostgreSQL 16, 8 cores, 32 GB RAM. {text}")
+    assert (finding(assessment.advice, "pooling").severity == "critical") == current
+    assert assessment.facts.integer("host.memory.total") == 32 * GB
+
+
+@pytest.mark.parametrize(("available", "offered"), [(50_000_000, True), (2_000_000, False)])
+def test_a_higher_limit_is_offered_where_the_host_has_room(available, offered):
+    unit = "$ systemctl cat postgresql\nMemoryMax=8G\n"
+    advice = pasted(f"{unit}{RAM}MemAvailable: {available} kB\nshared_buffers = 16GB").advice
+    assert ("raise the memory limit from 8 GB" in finding(advice, "memory-budget").action) == offered
+
+
+def test_each_size_of_a_machine_is_offered_as_the_ram():
+    assessment = pasted("The old one had 96 GB RAM, and we moved to a VM with 12 GB and 2 cores.\nwork_mem = 8MB")
+    assert [list(each.readings) for each in open_readings(assessment)] == [["96 GB", "12 GB"]]

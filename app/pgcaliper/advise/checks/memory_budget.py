@@ -111,7 +111,9 @@ def _overruns(sizing: Sizing) -> Finding:
         ),
         meaning=f"When memory runs out, {killer}. Losing one backend that way makes PostgreSQL drop every session "
         "and go through crash recovery.",
-        action=sentences(remedy(sizing), memory_distress.too_many_backends(sizing)),
+        action=sentences(
+            remedy(sizing), memory_distress.raise_the_limit(sizing), memory_distress.too_many_backends(sizing)
+        ),
         arithmetic=_arithmetic(sizing),
         confidence="high" if sure else "low",
         confidence_reason=_grounds(sizing),

@@ -128,6 +128,18 @@ def _oversized(sizing: Sizing) -> Iterator[str]:
         )
 
 
+def raise_the_limit(sizing: Sizing) -> str:
+    """Where the cgroup's limit is what the peak overruns, and the host was seen to have room for it."""
+    server, available = sizing.server, sizing.facts.integer("host.memory.available") or 0
+    shortfall = sizing.budget_now.needed - server.memory
+    if not server.limited or not 0 < shortfall < available:
+        return ""
+    return (
+        f"Or raise the memory limit from {human_size(server.memory)} to over {human_size(sizing.budget_now.needed)}: "
+        f"the host has {human_size(available)} available."
+    )
+
+
 def too_many_backends(sizing: Sizing) -> str:
     """Where connections were not counted, and those that max_connections allows would not fit even while idle."""
     server, limit = sizing.server, sizing.now.max_connections
@@ -150,6 +162,12 @@ def _after_a_kill(sizing: Sizing, kills: Messages | None) -> str:
     statements = "the statements in PostgreSQL's log after “terminated by signal 9”"
     if server.managed:
         return sentences(find_the_memory(sizing), f"Look also for {statements}.")
+    if kills and kills.kind is LogKind.OTHER_OOM_KILL:
+        return sentences(
+            "The victim was another program, so the host is shared. Add up what the other programs may take, and "
+            "leave PostgreSQL only the rest, or move them.",
+            cap_the_arc(sizing),
+        )
     if not kills or kills.kind is not LogKind.OOM_KILL or not kills.largest:
         return sentences(
             f"Find the victims and their sizes in the kernel's log (journalctl -k, or the pod's events), and "

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pgcaliper.collect.logs.patterns import Attempt, by_search_key, languages_in
 from pgcaliper.collect.logs.reader import LogReader
 from pgcaliper.collect.logs.records import CONTINUATION, Record, record_in
+from pgcaliper.collect.ticket.host_phrases import host_phrases
 from pgcaliper.model.logs import Log, LogFormat
 
 # A line that gives a value for a setting is left for the reader of settings, which reads it or lists it as not read.
 _GIVES_A_SETTING = re.compile(r"""\b[a-z]+_[a-z_]+\W{0,3}(?:(?:is|was|to|of|at|now|set)\W+){0,3}\W{0,4}\d""")
+_LONGEST_SENTENCE = 2000
 _CHANGED_SETTING = re.compile(r'parameter "(?!max_wal_size)\w+" changed to')
 _DETAIL = re.compile(r"(?:DETAIL|HINT|STATEMENT|CONTEXT|QUERY|Detail|Hint|Where|LINE \d+): |\[(?:SQL|parameters): ")
 _SEARCH = re.compile(r"\b(?:dmesg|journalctl)\b[^_]*$|\b[ez]?grep\b[^_]*(?:oom|out of memory|too many)[^_]*$")
@@ -57,7 +59,7 @@ def read_excerpt(lines: Sequence[str]) -> Excerpt | None:
                 following = _end_of_message(lines, following, quotes=not record.message)
                 used += range(index + bool(_CHANGED_SETTING.match(record.message)), following)
                 unknown_errors += [index] * (record.error and not known)
-            elif (known and not _GIVES_A_SETTING.search(record.message)) or _SEARCH.search(record.message):
+            elif (known and not _says_more(record.message)) or _SEARCH.search(record.message):
                 used += range(index, following)
             elif used and used[-1] == index - 1 and _DETAIL.match(record.message):
                 following = _end_of_message(lines, following, quotes=True)
@@ -65,6 +67,10 @@ def read_excerpt(lines: Sequence[str]) -> Excerpt | None:
         index = following
     log = reader.log()
     return Excerpt(log, used, unknown_errors, with_message) if log else None
+
+
+def _says_more(message: str) -> bool:
+    return bool(_GIVES_A_SETTING.search(message) or any(host_phrases(message[:_LONGEST_SENTENCE])))
 
 
 def _wrapped_rest(lines: Sequence[str], index: int, record: Record) -> str:

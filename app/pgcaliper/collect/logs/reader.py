@@ -27,6 +27,10 @@ _DENIED_AFTERWARDS = re.compile(
     r"""(?i)[\w ]{0,24}["'`]?[\w "'`]{0,40}?(?:\b(?:never|no longer|not)|n't) (?:\w+ )?"""
     r"(?:appear|occur|happen|show|seen|found|logged|there|present|in the log)"
 )
+_OVER = re.compile(
+    r"(?i)\b(?:used to (?:get|see|have|hit)|(?:last year|(?:months|years) ago),? we (?:got|saw|had|hit))\b"
+)
+_NOT_OVER = re.compile(r"(?i)\b(?:again|still|since|now|back|ever|today|started|began|after|until)\b")
 _CLAUSE_END = re.compile(
     r"(?i)(?<!error)(?<!fatal)(?<!these)(?<!following)[.:;!?] | - "
     r"|\b(?:but|because|since|due to|until|when|except|only|just|still|again|then|(?:and|so) (?:we|it|now))\b"
@@ -123,6 +127,8 @@ def _only_quoted(record: Record, match: re.Match[str]) -> bool:
     if record.format is not LogFormat.BARE:
         return False
     clause = _CLAUSE_END.split(before[-300:])[-1]
+    if _OVER.search(clause) and not _NOT_OVER.search(match.string):
+        return True
     return bool(
         _MENTION.search(before) or _DENIAL.search(clause) or _DENIED_AFTERWARDS.match(match.string, match.end())
     )

@@ -32,6 +32,12 @@ _BESIDE_CPUS = (
         rf"(?i)(?:^|[(,.] ?(?<!\d[,.])){_BARE_SIZE % '(?: (?:vm|vps|box|droplet))?'} ?[,/] ?{_CPU_COUNT}", re.ASCII
     ),
 )
+_MACHINE = r"(?:vm|vps|box|droplet|server|machine|host|guest)"
+_SIZE_OF_A_MACHINE = re.compile(
+    rf"(?i)(?<![\w.,])([1-9]\d{{0,3}}) ?gi?b? {_MACHINE}\b"
+    rf"|\b{_MACHINE},? (?:which |that )?(?:with|has|gets) ([1-9]\d{{0,3}}) ?(?:gi?b?|gigs)(?: and |[,.;)]|$)",
+    re.ASCII,
+)
 _USUAL_GB_PER_CPU = 0.5, 8
 
 
@@ -52,3 +58,9 @@ def host_phrases(text: str) -> Iterator[HostPhrase]:
             size, (least, most) = float(match["size"]), (int(match["cpus"]) * each for each in _USUAL_GB_PER_CPU)
             if 0 < least <= size <= most:
                 yield HostPhrase(RAM, round(size * GB), match["text"])
+
+
+def possible_ram(text: str) -> list[Value]:
+    """Also from `a 16 GB box`, which could be the size of a disk."""
+    stated = [each.value for each in host_phrases(text) if each.key == RAM]
+    return [*stated, *(int(match[1] or match[2]) * GB for match in _SIZE_OF_A_MACHINE.finditer(text))]

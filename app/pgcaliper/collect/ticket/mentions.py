@@ -35,7 +35,7 @@ _WORKERS = re.compile(
     rf"{_COUNT} (?:(?:gunicorn|uwsgi|puma|unicorn|celery|sidekiq|php-fpm|app|web) (?:workers|processes)"
     r"|(?:\w+ )?dynos)\b"
 )
-_MACHINE_SIZE = re.compile(r"(?<![\w.])\d[\d.]{0,5} ?[gt]i?b? (?:vm|vps|box|droplet|server|machine|host)\b")
+_OTHER_PROGRAMS_MEMORY = re.compile(r"\b(?:heap|maxmemory|jvm|redis|elasticsearch|opensearch|memcached)\b")
 _IN_A_MANIFEST = re.compile(r"\bmemory\W?: *\W?[\d.]+[mg]i?\W*(?:$|,)")
 _CUT_SHORT = re.compile(r"^\W*(?:[kmg]ib )?mem ?: +\d")
 _WORTH_SEARCHING = re.compile(r"\d|gig|meg|half|hundred|thousand|[mgt]b\b|conn|pool")
@@ -53,6 +53,8 @@ def keys_mentioned(text: str) -> Iterator[str]:
         if not _SIZE.search(sentence):
             continue
         memory, arc = _MEMORY.search(sentence), _ARC.search(sentence)
+        if _OTHER_PROGRAMS_MEMORY.search(sentence):
+            yield "host.memory.other_services"
         if arc:
             yield "host.memory.zfs_cache"
         if not memory and not _SIZE.search(_OTHER_SHARE.sub("", sentence)):
@@ -63,5 +65,5 @@ def keys_mentioned(text: str) -> Iterator[str]:
             (capped or contained) and not arc and (memory or not _NOT_MEMORY.search(sentence))
         ):
             yield "host.memory.limit"
-        elif (memory or _MACHINE_SIZE.search(sentence)) and not arc and not _IN_A_MANIFEST.search(sentence):
+        elif memory and not arc and not _IN_A_MANIFEST.search(sentence):
             yield "host.memory.total"

@@ -22,7 +22,7 @@ _INSTANCE_CLASS = re.compile(r"\b(?:db\.)?[a-z]\d[a-z]{0,4}\.\w{4,9}\b")
 
 
 def sentences_of(text: str) -> list[str]:
-    return re.split(r"(?<=[\w)][.!?]) +|(?<=[!?][!?]) +", text)
+    return re.split(r"(?<=[\w)%][.!?]) +|(?<=[!?][!?]) +", text)
 
 
 def is_hedged(text: str) -> bool:

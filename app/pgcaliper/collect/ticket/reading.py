@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,22 +17,25 @@ from pgcaliper.collect.ticket.commands import recognise_container_limits
 from pgcaliper.collect.ticket.cpu import recognise_cpu
 from pgcaliper.collect.ticket.deployments import recognise_deployments
 from pgcaliper.collect.ticket.gather import recognise_gather
+from pgcaliper.collect.ticket.host_phrases import RAM
 from pgcaliper.collect.ticket.instance_class import instance_size
 from pgcaliper.collect.ticket.kernel import recognise_sysctls, recognise_unit
 from pgcaliper.collect.ticket.memory import recognise_memory
+from pgcaliper.collect.ticket.other_subjects import recognise_other_subjects
 from pgcaliper.collect.ticket.pgbouncer import recognise_pgbouncer
 from pgcaliper.collect.ticket.sentences import HOST_TITLE, version_in_passing
 from pgcaliper.collect.ticket.service import recognise_service
 from pgcaliper.collect.ticket.settings import recognise_settings
-from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of, without
+from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of, places, without
 from pgcaliper.collect.ticket.vulnerabilities import recognise_vulnerabilities
 from pgcaliper.collect.ticket.zfs import recognise_zfs
 from pgcaliper.interpret.rows import STATED
 from pgcaliper.interpret.snapshot import interpret
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Facts, major_version
-from pgcaliper.model.snapshot import Snapshot
+from pgcaliper.model.snapshot import Question, Snapshot
 from pgcaliper.model.task import Task
+from pgcaliper.model.units import human_size
 
 Recogniser = Callable[[Sequence[SourceLine]], Iterable[Part]]
 """Is given the lines of all the texts, in order. What could be read in two ways becomes a part's question."""
@@ -62,6 +66,7 @@ def read_texts(
         recognise_gather,
         logs.recognise,
         partial(recognise_deployments, task=task),
+        recognise_other_subjects,
         recognise_container_limits,
         recognise_unit,
         recognise_sysctls,
@@ -85,11 +90,12 @@ def read_texts(
         understood |= {line.source for part in found for line in (*part.used, *part.errors_read, *part.read_from)}
         lines = without(lines, used)
         parts += found
+    parts = _without_contested_hardware(parts)
     snapshot = _snapshot(parts)
     facts = interpret(snapshot)
     implied = [
         version_in_passing(all_lines) if version is None and not facts.known("server.version") else None,
-        instance_size(all_lines) if facts.platform.managed and not facts.known("host.memory.total") else None,
+        instance_size(all_lines) if facts.platform.managed and not facts.known(RAM) else None,
     ]
     if any(implied):
         snapshot = _snapshot([*parts, *filter(None, implied)])
@@ -130,6 +136,18 @@ def _other_version(logs: LogSources, facts: Facts) -> Iterator[str]:
             f"The text gives PostgreSQL {facts.text('server.version')}, which is used, but the last start in the log "
             f"is of {latest.version}. Check the version, and that the log is this server's."
         )
+
+
+def _without_contested_hardware(parts: list[Part]) -> list[Part]:
+    """Sentences that give different sizes of RAM are about different machines, and nothing says which is this one."""
+    stating = [part for part in parts if part.title == HOST_TITLE and RAM in part.facts]
+    sizes = [int(part.facts[RAM].value or 0) for part in stating]
+    if not sizes or math.isclose(min(sizes), max(sizes), rel_tol=_ROUNDING):
+        return parts
+    cause = f"The text gives more than one size of RAM, on {places([line for part in stating for line in part.used])}."
+    question = Question(cause, {human_size(size): {RAM: size} for size in sizes})
+    others = (replace(part, facts={}) if any(part is each for each in stating) else part for part in parts)
+    return [*others, Part("", (), questions=(question,))]
 
 
 def _overruled(parts: Sequence[Part], facts: Facts) -> Iterator[Part]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pgcaliper.collect.ticket.hardware import hardware_in
-from pgcaliper.collect.ticket.host_phrases import RAM, HostPhrase, host_phrases
-from pgcaliper.collect.ticket.prose import is_hedged, is_plain, names_a_setting, setting_in
+from pgcaliper.collect.ticket.host_phrases import RAM, HostPhrase, host_phrases, possible_ram
+from pgcaliper.collect.ticket.prose import is_hedged, is_plain, names_a_setting, sentences_of, setting_in
 from pgcaliper.collect.ticket.text import Given, Part, SourceLine
 from pgcaliper.collect.ticket.values import definitions, is_readable, question
 from pgcaliper.collect.ticket.written_units import unit_named_in
@@ -28,7 +28,7 @@ _STATEMENT = re.compile(
 )
 _ANY_VALUE = re.compile(rf"(?i)(?<![\w.])(?:{_VALUE})")
 _REMARK = re.compile(r"(?:\s#|\s--\s|\s//).*|\s\([^()]*\)\W*$")
-_SENTENCE_END = re.compile(r"(?<=[\w)])[.!] +")
+_SENTENCE_END = re.compile(r"(?<=[\w)%])[.!] +")
 _REST_IS_DEFAULT = re.compile(
     r"(?i),? (?:and )?(?:everything else|the rest|all else|otherwise)(?: is| are)?(?: left)?(?: at)? defaults?\b"
 )
@@ -69,15 +69,16 @@ def recognise_sentences(lines: Sequence[SourceLine]) -> Iterator[Part]:
 def version_in_passing(lines: Sequence[SourceLine]) -> Part | None:
     """As in `Postgres 14 died again`, unless the text names another version too, or speaks of moving to one."""
     named = [
-        (line, str(each.value))
+        (sentence, str(each.value))
         for line in lines
         if len(line.text) <= _LONGEST and _NAMES_POSTGRES.search(line.text)
-        for each in host_phrases(line.text)
+        for sentence in sentences_of(line.text)
+        for each in host_phrases(sentence)
         if each.key == "server.version"
     ]
     if len({major_version(version) for _, version in named}) != 1:
         return None
-    if any(_ANOTHER_VERSION.search(line.text) for line, _ in named):
+    if any(_ANOTHER_VERSION.search(sentence) for sentence, _ in named):
         return None
     return Part(HOST_TITLE, (), facts={"server.version": inferred(named[0][1], "The text says so")})
 
@@ -146,7 +147,7 @@ def _beside_other_words(line: SourceLine, hardware: Sequence[HostPhrase]) -> Ite
                 if not (definitions()[name].unit and len(each.value) < 4 and each.value.isdigit())
             ]
             questions += question(cause, {each.value: [each] for each in sized if not re.search(r"[${]", line.text)})
-    sizes = {TERMS[RAM].show(each.value): {RAM: each.value} for each in host_phrases(line.text) if each.key == RAM}
+    sizes = {TERMS[RAM].show(size): {RAM: size} for size in possible_ram(line.text)}
     if sizes and RAM not in facts:
         questions.append(
             Question(f"The text on {line.place} gives {listed(sizes)} of memory, which need not be the RAM.", sizes)

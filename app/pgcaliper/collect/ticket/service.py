@@ -11,9 +11,11 @@ from pgcaliper.model.snapshot import Question
 _KEY = "server.platform"
 SERVICE_NAMES = re.compile("|".join(rf"\b(?:{each.named_as})\b" for each in PLATFORMS.values() if each.named_as), re.I)
 _MAY_BE_ANOTHER_SERVER = re.compile(
-    r"(?i)\b(?:from|to|migrat\w+|mov\w+|left|unlike|not|no|than|compar\w+|consider\w*|previous\w*|was|were|vs|versus|like"
-    r"|self\W?\w+|on.?prem\w*|bare|ec2|staging|mysql|mariadb)\b|n't"
+    r"(?i)\b(?:migrat\w+|mov\w+|left|unlike|than|compar\w+|consider\w*|previous\w*|was|were|vs|versus|like"
+    r"|self\W?\w+|on.?prem\w*|bare|ec2|staging|mysql|mariadb)\b"
 )
+# Such a sentence alone does not show where the server runs, but it does not contradict one that does.
+_IN_PASSING = re.compile(r"(?i)\b(?:from|to|not|no)\b|n't")
 
 
 def recognise_service(lines: Sequence[SourceLine], earlier: Sequence[Part]) -> Iterator[Part]:
@@ -34,13 +36,11 @@ def recognise_service(lines: Sequence[SourceLine], earlier: Sequence[Part]) -> I
     if not named:
         return
     has_shell = any(part.files for part in earlier)
-    if named[1:] or has_shell or any(_MAY_BE_ANOTHER_SERVER.search(_sentence_naming(line)) for line in naming):
+    sentences = [each for line in naming for each in re.split(r"[.!?] ", line.text) if SERVICE_NAMES.search(each)]
+    in_passing = all(map(_IN_PASSING.search, sentences))
+    if named[1:] or has_shell or in_passing or any(map(_MAY_BE_ANOTHER_SERVER.search, sentences)):
         cause = f"The text names a managed service, on {places(naming)}, which this server may or may not be."
         readings: dict[str, dict[str, Value]] = {each.name: {_KEY: each.key} for each in (*named, SELF_MANAGED)}
         yield Part("", (), questions=(Question(cause, readings),))
     else:
         yield Part("the name of a managed service", (), facts={_KEY: inferred(named[0].key, "The text names it")})
-
-
-def _sentence_naming(line: SourceLine) -> str:
-    return " ".join(filter(SERVICE_NAMES.search, re.split(r"[.!?] ", line.text)))
