@@ -13,6 +13,7 @@ from pgcaliper.export.check_subjects import subject_results
 from pgcaliper.export.markdown import render_markdown
 from pgcaliper.export.redaction import redacted
 from pgcaliper.export.runbook import server_files
+from pgcaliper.export.runbook.by_hand import steps_by_hand
 from pgcaliper.export.runbook.locks import lock_steps
 from pgcaliper.export.summary import summarise
 from pgcaliper.interpret.diagnosis.attribution import Attribution
@@ -25,7 +26,7 @@ from pgcaliper.store.assessments import load_assessment, save_assessment
 from pgcaliper.workflows.assessing import new_assessment, with_entries, with_snapshot
 from tests.support import states
 from tests.support.advice import finding
-from tests.support.observing import observed_until
+from tests.support.observing import observed_around, observed_until
 from tests.support.postgres import running_server
 from tests.support.recording import imported, recording, samples_in
 from tests.support.visit import idle_sessions, visit
@@ -109,7 +110,7 @@ def test_the_sql_for_a_blocker_spares_it_once_it_blocks_nobody_and_prevents_the_
     assert timeout == ("1min",)
 
 
-def test_a_block_that_ends_while_observing_is_reported_as_past_and_nobody_is_told_to_end_it(shop):
+def test_a_block_that_ends_while_observing_is_reported_as_past(shop):
     with contextlib.ExitStack() as block:
         block.enter_context(states.blocked(shop))
         time.sleep(2)
@@ -125,9 +126,21 @@ def test_a_block_that_ends_while_observing_is_reported_as_past_and_nobody_is_tol
     verdict = finding(assessment.advice, "bottleneck")
     assert verdict.title.endswith("in a block that has ended")
     assert "blocked 9 sessions until about" in verdict.seen
-    assert verdict.action.startswith("The block has ended. To prevent another, fix the application")
-    listing, preventing = (step.code for step in lock_steps(assessment))
-    assert (shop.sql(listing), preventing.split()[0]) == ([], "ALTER")
+    assert verdict.action.startswith("The block has ended.")
+    listing, ending, preventing = (step.code for step in lock_steps(assessment))
+    assert (shop.sql(listing), shop.sql(ending), preventing.split()[0]) == ([], [], "ALTER")
+
+
+def test_a_transaction_left_idle_is_a_finding_although_it_blocks_nobody_and_its_sql_ends_it(shop, monkeypatch):
+    with states.open_transaction(shop, "SELECT * FROM stock") as root:
+        time.sleep(2)
+        assert finding(observed_around(shop).advice, "safeguards").title.count("idle in a transaction") == 0
+        monkeypatch.setattr("pgcaliper.model.facts.ABANDONED_AFTER", 1)
+        assessment = observed_around(shop)
+        assert f"pid {root.info.backend_pid}, of “billing”" in finding(assessment.advice, "safeguards").seen
+        (ending,) = (step.code for step in steps_by_hand(assessment) if "pg_terminate_backend" in step.code)
+        assert "billing" not in repr(redacted(assessment))
+        assert shop.sql(ending) == [(True,)]
 
 
 def test_the_latency_of_each_sample_includes_the_time_of_blocked_sessions(shop):

@@ -10,7 +10,7 @@ from pgcaliper.export.brief import MOST_CUTS, evidence, servers, summary
 from pgcaliper.export.brief import plan as brief_plan
 from pgcaliper.export.brief import scope as brief_scope
 from pgcaliper.export.document import Attachment, Block, Chapter, Details, Document, KeyFigure, details
-from pgcaliper.export.prose import day
+from pgcaliper.export.prose import day, day_and_time
 from pgcaliper.export.redaction import redacted, redacted_fleet, redacted_text
 from pgcaliper.export.repeats import Printed
 from pgcaliper.export.sections import (
@@ -120,6 +120,7 @@ class Draft:
         cover = (
             *_identity(subject),
             KeyFigure("Assessed", day(newest.created_at)),
+            KeyFigure("Follow-up to", day_and_time(newest.since_baseline.before_at) if newest.since_baseline else ""),
             KeyFigure("Prepared by", ", ".join(filter(None, (branding.author, branding.firm)))),
         )
         has_appendices = complete and not self._options.brief

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pgcaliper.export.document import Column, Table
 from pgcaliper.export.lab_tables import signed
-from pgcaliper.export.prose import capitalised
+from pgcaliper.export.prose import capitalised, sentence
 from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import Bar, StackedBars
@@ -50,6 +50,13 @@ def headline(difference: Difference) -> str:
     if verdict.outcome == "cannot-be-attributed":
         return f"Cannot be attributed: {name} {latency.movement}"
     return f"{latency.label} {latency.movement}: {change_with_interval(latency)}"
+
+
+def cure(difference: Difference) -> tuple[str, str] | None:
+    """A headline and its detail, to stand before a verdict that shows nothing: not every cure moves the latency."""
+    if not difference.resolved or severity(difference) is not Severity.INFO:
+        return None
+    return f"{counted(len(difference.resolved), 'finding')} resolved", sentence(difference.resolved[0].title)
 
 
 def explanation(difference: Difference) -> str:
@@ -138,7 +145,7 @@ def _table(figures: Sequence[Delivered], difference: Difference) -> Table | None
         Column("Before", 12, "number"): [each.show(each.before) for each in figures],
         Column("After", 12, "number"): [each.show(each.after) for each in figures],
         Column("Change (95% interval)", 29, "number"): [change_with_interval(each) for each in figures],
-        Column("Forecast", 11, "number"): [_forecast(each) for each in figures],
+        Column("Forecast", 13, "number"): [_forecast(each) for each in figures],
         Column("Outcome", 20): [outcome(each, difference) for each in figures],
     }
     filled = {column: cells for column, cells in columns.items() if any(cells)}
@@ -146,7 +153,12 @@ def _table(figures: Sequence[Delivered], difference: Difference) -> Table | None
 
 
 def _forecast(figure: Delivered) -> str:
-    return _amount(figure, figure.promised.value - figure.before) if figure.promised else ""
+    if not (promised := figure.promised):
+        return ""
+    # A range that ends at no change was given to the client as a ceiling.
+    if promised.low < promised.value < promised.high == figure.before:
+        return f"up to {_amount(figure, promised.low - figure.before)}"
+    return _amount(figure, promised.value - figure.before)
 
 
 def _label(figure: Delivered, difference: Difference) -> str:

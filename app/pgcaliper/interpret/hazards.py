@@ -55,6 +55,7 @@ class _Transactions(Struct, frozen=True):
     hidden: bool
     oldest: _Transaction | None
     prepared_seconds: _Number | None
+    idle: _Transaction | None = None
 
 
 class _LoginLimit(Struct, frozen=True):
@@ -78,7 +79,7 @@ def hazard_facts(snapshot: Snapshot, settings: Facts) -> dict[str, Fact]:
 def hazard_sources(rows: Rows) -> HazardSources:
     slot, databases = _worst_slot(rows), decoded(rows, "wraparound", list[_Database])
     transactions = decoded(rows, "old_transactions", _Transactions)
-    oldest = transactions.oldest if transactions else None
+    oldest, idle = (transactions.oldest, transactions.idle) if transactions else (None, None)
     limited = _fullest_login_limit(rows)
     return HazardSources(
         slot=slot.name if slot else "",
@@ -86,6 +87,9 @@ def hazard_sources(rows: Rows) -> HazardSources:
         multixact_database=max(databases, key=lambda each: each.multixact_age).name if databases else "",
         transaction_client=Client(oldest.role, oldest.application or "") if oldest else None,
         transaction_pid=oldest.pid if oldest else 0,
+        idle_client=Client(idle.role, idle.application or "") if idle else None,
+        idle_pid=idle.pid if idle else 0,
+        idle_seconds=max(round(idle.seconds), 0) if idle else 0,
         limited_role=limited.name if limited and limited.kind == "role" else "",
         limited_database=limited.name if limited and limited.kind == "database" else "",
     )

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pgcaliper.model.activity import LONG_BLOCK, Blocker
 from pgcaliper.model.diagnosis import LoadProfile
-from pgcaliper.model.hazards import HazardSources
+from pgcaliper.model.hazards import ABANDONED_AFTER, HazardSources
 from pgcaliper.model.logs import LogEvidence
 from pgcaliper.model.platforms import Platform, platform_of
 from pgcaliper.model.pooler import ConnectionGroup, ExistingPooler
@@ -112,6 +112,14 @@ class Facts(Struct, frozen=True):
         if term(key) is None:
             raise KeyError(f"{key!r} is not in the vocabulary of facts")
         return _NOT_COLLECTED
+
+    @property
+    def abandoned_transaction(self) -> bool:
+        """Whether a session has long been idle in a transaction, and is not already reported as a blocker."""
+        sources = self.hazard_sources
+        return sources.idle_seconds >= ABANDONED_AFTER and all(
+            each.pid != sources.idle_pid for each in self.long_blockers
+        )
 
     @property
     def long_blockers(self) -> tuple[Blocker, ...]:

@@ -1,6 +1,8 @@
--- The oldest open transaction of a client, and the oldest prepared one. A plain role sees only its own sessions' times.
+-- A client's oldest open transaction, the one that has been idle for longest, and the oldest prepared one.
+-- A plain role sees only its own sessions' times.
 WITH clients AS (
-  SELECT pid, usename, application_name, xact_start, backend_start IS NULL OR state = 'disabled' AS hidden
+  SELECT pid, usename, application_name, xact_start, state, state_change,
+         backend_start IS NULL OR state = 'disabled' AS hidden
     FROM pg_stat_activity
    WHERE datname IS NOT NULL AND usename IS NOT NULL AND (client_port IS NOT NULL OR backend_start IS NULL)
      AND coalesce(application_name, '') NOT LIKE 'pgcaliper%'
@@ -11,4 +13,7 @@ SELECT json_build_object(
   'oldest', (SELECT json_build_object('pid', pid, 'role', usename, 'application', application_name,
                                       'seconds', extract(epoch FROM now() - xact_start))
                FROM clients WHERE xact_start IS NOT NULL ORDER BY xact_start LIMIT 1),
+  'idle', (SELECT json_build_object('pid', pid, 'role', usename, 'application', application_name,
+                                    'seconds', extract(epoch FROM now() - state_change))
+             FROM clients WHERE state = 'idle in transaction' ORDER BY state_change LIMIT 1),
   'prepared_seconds', (SELECT extract(epoch FROM now() - min(prepared)) FROM pg_prepared_xacts))

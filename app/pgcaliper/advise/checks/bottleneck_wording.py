@@ -76,13 +76,15 @@ def unblocking(blocker: Blocker | None) -> str:
             "the last statement before the commit."
         )
     if blocker.ended_at:
-        return f"The block has ended. To prevent another, {_prevention(blocker)}."
+        still_open = blocker.state.startswith("idle in transaction")
+        ending = f"End the transaction of pid {blocker.pid} if it is still open." if still_open else ""
+        return sentences("The block has ended.", ending, f"To prevent another, {_prevention(blocker)}.")
     if blocker.state == "prepared transaction":
         return "Find the prepared transaction in pg_prepared_xacts, and have its owner commit it or roll it back."
     if blocker.queued_behind:
         return (
-            f"Cancel the waiting request, which frees the queue at once, or end the transaction of pid {blocker.pid}. "
-            f"Then {_prevention(blocker)}."
+            f"Cancel the waiting request of {blocker.queued_behind.label}, which frees the queue at once. End the "
+            f"transaction of pid {blocker.pid} before running it again. Then {_prevention(blocker)}."
         )
     if blocker.state == "autovacuum":
         return "Let it finish, as it prevents wraparound, and postpone the statements that wait for it."

@@ -65,6 +65,9 @@ def examine(sizing: Sizing) -> Finding:
         if busy is not None and busy + steal >= LITTLE_TO_SPARE:
             title = f"The CPUs have little to spare: {percent(busy + steal)} busy"
             action = "Before the traffic grows, tune the statements that take most time, or add CPUs."
+            if mostly_others:
+                title += ", mostly with other processes"
+                action = "Before the traffic grows, move the other processes off this host, or limit their CPU."
             return with_caveats(judged(severity=Severity.INFO, title=title, action=action), observation_caveat(server))
         title = "The load is too light for the CPUs to matter" if busy is None else "The CPUs have spare capacity"
         return with_caveats(

@@ -13,6 +13,7 @@ from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import sentences, unknown_finding
 from pgcaliper.model.effects import Effect
 from pgcaliper.model.findings import CheckCode, Finding, Severity
+from pgcaliper.model.hazards import ABANDONED_AFTER
 from pgcaliper.model.plan import Change
 from pgcaliper.model.units import counted, human_duration, human_size, listed
 
@@ -87,8 +88,8 @@ CHECK = Check(
         f"WAL retained exceeds the free disk, or would fill it within {human_duration(rules.DISK_FULL_SOON)}.",
         f"A warning from a transaction ID or multixact age of {rules.OLD_IDS:,}, or up to twice that where autovacuum "
         f"is set to freeze late. Critical from {rules.CRITICAL_IDS:,}.",
-        f"A warning for a transaction open for {human_duration(rules.OLD_TRANSACTION)}, or prepared for "
-        f"{human_duration(rules.OLD_PREPARED_TRANSACTION)}.",
+        f"A warning for a transaction open for {human_duration(rules.OLD_TRANSACTION)}, idle for "
+        f"{human_duration(ABANDONED_AFTER)}, or prepared for {human_duration(rules.OLD_PREPARED_TRANSACTION)}.",
         "Critical when a synchronous standby that commits wait for is not connected. A warning when a role or database "
         f"uses {rules.NEAR_LOGIN_LIMIT:.0%} of its own CONNECTION LIMIT at the inspection, unless that is 1 or 2.",
         "Critical when the logs show a full lock table, a full disk, a warning of wraparound, a crashed process, "

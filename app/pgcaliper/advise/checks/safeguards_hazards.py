@@ -170,7 +170,7 @@ def _multixact_wraparound(server: Server) -> Hazard | None:
 def _old_transaction(server: Server) -> Hazard | None:
     seconds, sources = server.facts.number("server.oldest_transaction"), server.facts.hazard_sources
     if seconds is None or seconds < OLD_TRANSACTION:
-        return None
+        return _abandoned_transaction(server)
     client = sources.transaction_client
     whose = f"The transaction of {client.label}, pid {sources.transaction_pid}," if client else "The oldest transaction"
     return Hazard(
@@ -179,6 +179,19 @@ def _old_transaction(server: Server) -> Hazard | None:
         f"{whose} keeps its locks, and can stop vacuum from removing dead rows.",
         "Unless it is a backup or a batch that must finish, have that transaction ended; pg_terminate_backend rolls "
         "it back.",
+    )
+
+
+def _abandoned_transaction(server: Server) -> Hazard | None:
+    sources = server.facts.hazard_sources
+    if not (server.facts.abandoned_transaction and sources.idle_client):
+        return None
+    return Hazard(
+        Severity.WARNING,
+        f"A session has been idle in a transaction for {human_duration(sources.idle_seconds)}",
+        f"It is pid {sources.idle_pid}, of {sources.idle_client.label}. It keeps its locks, so an ALTER TABLE on a "
+        "table that it has used would wait, and make every other session wait too.",
+        f"Unless it is a backup, end the transaction of pid {sources.idle_pid}; pg_terminate_backend rolls it back.",
     )
 
 

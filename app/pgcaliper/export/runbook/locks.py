@@ -34,17 +34,33 @@ def lock_steps(assessment: Assessment) -> tuple[Step, ...]:
         return (_LIST_BLOCKERS,)
     if blocker.state == "prepared transaction":
         return (_LIST_PREPARED,)
-    lasting = [_idle_timeout(blocker.client.role)] if blocker.state.startswith("idle in transaction") else []
-    if blocker.ended_at:
-        return _LIST_BLOCKERS, *lasting
-    gentler = [_cancel_request(blocker, blocker.queued_behind)] if blocker.queued_behind else []
-    return _LIST_BLOCKERS, *gentler, _terminate(blocker), *lasting
+    gentler = (
+        [_cancel_request(blocker, blocker.queued_behind)] if blocker.queued_behind and not blocker.ended_at else []
+    )
+    if not blocker.state.startswith("idle in transaction"):
+        return _LIST_BLOCKERS, *gentler, *([] if blocker.ended_at else [_terminate(blocker)])
+    # Once the request that waited for it is cancelled, the transaction blocks nobody, but is still open.
+    ending = end_idle_transaction(blocker.pid, blocker.client, blocker.seconds)
+    ending = ending if blocker.ended_at or blocker.queued_behind else _terminate(blocker)
+    return _LIST_BLOCKERS, *gentler, ending, _idle_timeout(blocker.client.role)
+
+
+def end_idle_transaction(pid: int, client: Client, seconds: float) -> Step:
+    role = escaped_name(client.role, "'")
+    return Step(
+        f"End pid {pid}, as a superuser or a member of pg_signal_backend. Its uncommitted work is lost. This does "
+        "nothing unless it is still idle in a transaction that old.",
+        f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE pid = {pid} AND usename = {role} AND state = 'idle in transaction'
+  AND xact_start <= now() - interval '{int(seconds)} seconds';""",
+        "sql",
+    )
 
 
 def _cancel_request(blocker: Blocker, waiting: Client) -> Step:
     return Step(
         f"Cancel the statement of {waiting.label} that the others queue behind. It must then be run again, "
-        f"once pid {blocker.pid} has ended its transaction. Or take the next step instead.",
+        f"once pid {blocker.pid} has ended its transaction. The next step alone frees the queue too.",
         f"""SELECT pg_cancel_backend(pid) FROM pg_stat_activity
 WHERE wait_event = 'relation' AND {blocker.pid} = ANY (pg_blocking_pids(pid))
   AND {_BLOCKING};""",

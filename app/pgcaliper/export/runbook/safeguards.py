@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pgcaliper.export.runbook.locks import end_idle_transaction
 from pgcaliper.export.runbook.self_managed import AlterSystem
 from pgcaliper.export.runbook.sql_scripts import escaped_name
 from pgcaliper.export.runbook.stages import steps_for_platform
@@ -19,7 +20,10 @@ def safeguard_steps(assessment: Assessment) -> Iterator[Step]:
             if facts.setting(name) == "off":
                 text = f"To turn {name} on, run this as a superuser. Then check it with SHOW {name}."
                 yield Step(text, f"ALTER SYSTEM SET {name} = on;\nSELECT pg_reload_conf();", "sql")
-    if facts.integer("server.inactive_slots") and (slot := facts.hazard_sources.slot):
+    sources = facts.hazard_sources
+    if facts.abandoned_transaction and sources.idle_client:
+        yield end_idle_transaction(sources.idle_pid, sources.idle_client, sources.idle_seconds)
+    if facts.integer("server.inactive_slots") and (slot := sources.slot):
         name = escaped_name(slot, "'")
         yield Step(
             f"Only if the consumer of {quoted(slot)} is gone for good, drop the slot. This cannot be undone.",

@@ -13,7 +13,11 @@ from pgcaliper.model.difference import ChangedFact, Difference
 
 def what_was_delivered(difference: Difference) -> Iterator[Block]:
     """About half a page, which opens the report: the verdict, the lead figures and where the time went."""
-    yield Conclusion(delivery.severity(difference), delivery.headline(difference), delivery.explanation(difference))
+    headline, explanation = delivery.headline(difference), delivery.explanation(difference)
+    if cure := delivery.cure(difference):
+        yield Conclusion(delivery.severity(difference), f"{cure[0]}. {headline}", f"Resolved: {cure[1]} {explanation}")
+    else:
+        yield Conclusion(delivery.severity(difference), headline, explanation)
     if periods := delivery.periods_compared(difference):
         yield Paragraph(periods, quiet=True, introduces=True)
     if table := delivery.short_table(difference):
@@ -29,7 +33,9 @@ def findings_since(difference: Difference) -> str:
     return (
         f"Findings since {day_and_time(difference.before_at)}: {len(difference.resolved)} resolved, "
         f"{len(difference.unchanged)} still open and {len(difference.new)} new."
-    ) + "".join(f" Resolved: {sentence(each.title)}" for each in difference.resolved[:1])
+    ) + "".join(
+        f" Resolved: {sentence(each.title)}" for each in difference.resolved[:1] if not delivery.cure(difference)
+    )
 
 
 def before_and_after(assessment: Assessment) -> Iterator[Block]:

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from PySide6.QtWidgets import QFrame, QLayout
 
 from pgcaliper.export import delivery
-from pgcaliper.export.prose import sentence
 from pgcaliper.gui.widgets.controls import button
 from pgcaliper.gui.widgets.layout import STRETCH, Item, add, card, column, grid, panel, row
 from pgcaliper.gui.widgets.notices import banner
@@ -27,10 +26,8 @@ def summary(difference: Difference, *, waiting: bool) -> QLayout:
         return column(banner(Severity.INFO, "Observing the workload", "The comparison appears in a few seconds."))
     verdict = banner(delivery.severity(difference), delivery.headline(difference), delivery.explanation(difference))
     parts: list[Item] = [verdict]
-    # Not every cure shows in the latency.
-    if difference.resolved and delivery.severity(difference) is Severity.INFO:
-        resolved = f"{counted(len(difference.resolved), 'finding')} resolved"
-        parts.insert(0, banner(Severity.OK, resolved, sentence(difference.resolved[0].title)))
+    if cure := delivery.cure(difference):
+        parts.insert(0, banner(Severity.OK, *cure))
     if figures := _tile_figures(difference):
         parts.append(grid((_tile(each, difference) for each in figures), len(figures)))
     if chart := delivery.time_chart(difference):

@@ -16,6 +16,9 @@ UNCOUNTED_SHARE = 0.1
 NOTABLE_SHARE = 0.1
 FEWEST_SESSIONS_SAMPLED = 20
 """Over all samples together. With fewer, a share of them is noise."""
+STALLED_SHARE = 0.9
+STALLED_SECONDS = 30
+"""Of lock waits, for each transaction that ended."""
 LEAST_DATABASE_TIME = 0.005
 """Seconds a second. Below that, the monitoring itself is much of it."""
 
@@ -28,8 +31,17 @@ def time_facts(window: Window, transactions_per_second: float | None) -> dict[st
         return facts | {"workload.transaction_time": too_little, "workload.read_time_share": too_little}
     each = share(time.value, transactions_per_second)
     why_not = "transactions were not counted" if transactions_per_second is None else "no transaction ended"
+    if stalled(window):
+        each, why_not = None, "the sessions were blocked, and hardly any transaction ended"
     facts |= window.fact("workload.transaction_time", each, Unit.SECONDS, why_not)
     return facts | {"workload.read_time_share": _read_share(window)}
+
+
+def stalled(window: Window) -> bool:
+    """Whether nearly all sessions waited for locks, and so few transactions ended that no mean over them holds."""
+    active, blocked = mean_active(window) or 0, window.mean(Series.WAIT_LOCK) or 0
+    ended = window.mean(Series.COMMITS, Series.ROLLBACKS)
+    return ended is not None and blocked >= max(STALLED_SHARE * active, 1) and ended * STALLED_SECONDS < blocked
 
 
 def why_no_states(window: Window) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from pgcaliper.interpret.observation.database_time import stalled
 from pgcaliper.measure.delivery import figures
 from pgcaliper.measure.delivery.attribution import attributed_keys, causes_of, verdict_on, verdict_on_blocking
 from pgcaliper.measure.delivery.changes import NEW_POOLER, applied_changes
@@ -14,6 +15,7 @@ from pgcaliper.measure.delivery.visit import ComparedVisit
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.difference import Delivered, Period, Verdict
 
+_NOT_PER_TRANSACTION = ("tps", "hit-ratio", "active")
 NOTABLE_WAIT = 0.02
 """A wait that is a smaller share of the latency both times gets no row."""
 
@@ -33,6 +35,8 @@ def compare_workloads(before: Assessment, after: Assessment, settings: Sequence[
     changes = applied_changes(before, after, settings)
     old, new = ComparedVisit.at_work(before), ComparedVisit.at_work(after)
     measured = figures.workload_figures(old, new, new_pooler=NEW_POOLER in changes) if old and new else []
+    if old and stalled(old.window):
+        measured = [row for row in measured if row.key in _NOT_PER_TRANSACTION]
     rows = {row.key: row for row in (*measured, *figures.levels(before.facts, after.facts))}
     for row in figures.pooler_wait_at_inspection(before.facts, after.facts):
         rows.setdefault(row.key, row)

@@ -98,7 +98,7 @@ class OverviewTab(Tab):
         if urgent and urgent.code == CheckCode.BOTTLENECK:
             # The banner has its title, and the first card its action.
             findings.remove(urgent)
-        by_hand = "The Runbook tab has the SQL for steps that need a decision. No script takes them."
+        by_hand = "Some steps need your decision, so they are not in the scripts. The Runbook tab has their SQL."
         self._no_changes.setText(by_hand if steps_by_hand(assessment) else "The plan changes no other setting.")
         if (state := (changes, [(each.code, each.severity, each.title) for each in findings])) == self._listed:
             return
