@@ -139,6 +139,12 @@ def test_the_cpu_finding_says_who_uses_it(own, title):
     assert finding(advised(described(seen)), "cpu").title == title
 
 
+@pytest.mark.parametrize(("own", "step"), [(0.02, "move the other processes"), (0.7, "tune the statements")])
+def test_busy_cpus_call_for_tuning_only_where_postgresql_uses_them(own, step):
+    seen = {"workload.cpu_busy": 0.79, "workload.cpu_postgres": own, "workload.cpu_others": 0.79 - own}
+    assert step in finding(advised(described(seen)), "cpu").action
+
+
 def test_a_standby_that_stopped_replaying_is_seen_from_both_ends(start_server, monkeypatch):
     monkeypatch.setattr("pgcaliper.advise.checks.replay_lag.BACKLOG", MB)
     primary = start_server()

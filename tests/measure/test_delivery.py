@@ -226,6 +226,23 @@ def test_a_wide_band_does_not_make_every_result_as_forecast(misses, facts, kept)
     assert compare(before, seen(load(misses=misses), facts)).figure("reads").kept == kept
 
 
+@pytest.mark.parametrize(("highest", "shown"), [(1, "up to −30%"), (0.95, "−15%")])
+def test_a_forecast_that_was_given_as_a_ceiling_is_shown_as_one(highest, shown):
+    plan = restart_plan(shared_buffers=("1GB", "4GB"))
+    change = replace(plan.changes[0], effect=Effect("", (Estimate(Quantity.TIME, 0.85, 0.7, highest),)))
+    table = delivery.short_table(compare(with_plan(seen(), replace(plan, changes=(change,))), seen(CURED, LARGER)))
+    assert [row[4] for row in table.rows if row[0] == "Average latency"] == [shown]
+
+
+@pytest.mark.parametrize(("tps", "has_latency"), [(0.02, False), (20, True)])
+def test_a_server_whose_sessions_are_all_blocked_has_no_figure_per_transaction(tps, has_latency):
+    waiting = dict.fromkeys(("active", "mean_active", "wait_lock"), 7)
+    before = seen(load(tps=tps) | waiting)
+    compared = {row.key for row in compare(before, seen()).delivered}
+    assert before.facts.known("workload.transaction_time") == has_latency
+    assert {"tps", "time", "reads"} & compared == ({"tps", "time", "reads"} if has_latency else {"tps"})
+
+
 @pytest.mark.parametrize(("misses", "kept"), [(5, "as forecast"), (1.2, "better than forecast")])
 def test_misses_are_held_against_the_forecast_for_the_size_that_was_set(misses, kept):
     assert compare(BEFORE, seen(load(misses=misses), LARGER)).figure("reads").kept == kept
