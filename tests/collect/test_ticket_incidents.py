@@ -25,6 +25,8 @@ KILLED = "LOG:  server process (PID 77) was terminated by signal 9: Killed\n"
         ("We should get something larger, 16 cores, 64GB RAM", None),
         ("4GB RAM, for the JVM", None),
         ("shared_buffers is 4GB, 4 cores", None),
+        ("Disk usage keeps growing (PG 16, 4 vCPU, 24 GB RAM)", 24),
+        ("Postgres 16 is using 24 GB RAM, 4 cores", None),
     ],
 )
 def test_hardware_is_read_from_a_plain_clause_about_this_server(text, memory):
@@ -41,6 +43,8 @@ def test_hardware_is_read_from_a_plain_clause_about_this_server(text, memory):
         ("Azure flexible server, Standard_E8ds_v5", (8, 64)),
         ("RDS, db.r4.large", None),
         ("RDS, db.r6g.large with a db.r6g.xlarge", None),
+        ("RDS. Support named db.r6g.4xlarge, and today is r6g.large", None),
+        ("RDS 15, db.t3.medium, default parameter group", (2, 4)),
         ("We use RDS. Would db.r6g.xlarge do?", None),
     ],
 )
@@ -197,6 +201,9 @@ def test_no_restart_is_planned_for_page_tables_on_a_guess_at_the_connections():
         "This is what the web server says:\nMemTotal: 4000000 kB\nmax_connections = 900",
         "Staging (4 GB RAM):\nmax_connections = 900",
         "[mysqld]\nmax_connections = 900",
+        "Our my.cnf had\n\nmax_connections = 900",
+        "Figures from the vendor's quote:\n\nRAM: 512 GB\nmax_connections = 900",
+        "me@web-2:~$ cat /proc/meminfo\nMemTotal: 4000000 kB\nmax_connections = 900",
     ],
 )
 def test_a_passage_about_something_else_is_listed_and_not_used(other):
@@ -206,7 +213,16 @@ def test_a_passage_about_something_else_is_listed_and_not_used(other):
     assert pasted(f"{other}\n\nIn prod,\nwork_mem = 8MB").facts.unresolved("settings.max_connections")
 
 
-@pytest.mark.parametrize("heading", ["Staging:", "We copied these from a blog:", "Same on staging and prod:"])
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Staging:",
+        "We copied these from a blog:",
+        "Same on staging and prod:",
+        "Tuned after a blog post:",
+        "me@app-db1:~$ free",
+    ],
+)
 def test_a_heading_that_may_be_about_this_server_hides_nothing(heading):
     assert pasted(f"{heading}\nmax_connections = 900").facts.setting("max_connections") == "900"
 
@@ -241,3 +257,23 @@ def test_a_higher_limit_is_offered_where_the_host_has_room(available, offered):
 def test_each_size_of_a_machine_is_offered_as_the_ram():
     assessment = pasted("The old one had 96 GB RAM, and we moved to a VM with 12 GB and 2 cores.\nwork_mem = 8MB")
     assert [list(each.readings) for each in open_readings(assessment)] == [["96 GB", "12 GB"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("RAM: 64 GB\nshared_buffers = 1GB", "was read from a description"),
+        ("MemTotal: 4000000 kB\nshared_buffers = 16GB", "may be another machine's RAM"),
+        (f"{RAM}shared_buffers = 1GB", ""),
+    ],
+)
+def test_a_plan_that_rests_on_doubtful_ram_says_so(text, warning):
+    assert [warning in each for each in pasted(text).advice.plan.warnings if "RAM" in each] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["We put max_connections up to 700, in vain.", "I haven't applied these, are they safe?\n\nshared_buffers = 8GB"],
+)
+def test_settings_that_are_only_asked_about_leave_shared_buffers_unknown(text):
+    assert pasted(f"{text}\n{RAM}").facts.unresolved("settings.shared_buffers")

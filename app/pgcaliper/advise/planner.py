@@ -48,6 +48,7 @@ def _warnings(sizing: Sizing, changes: list[Change]) -> Iterator[str]:
     yield from unresolved_warnings(server)
     yield from _lock_table_warnings(sizing, changes)
     if sizing.has_budget:
+        yield from _doubts_about_the_ram(sizing)
         yield from _budget_warnings(sizing)
         yield from _limit_warnings(sizing)
         yield from filter(None, [arc_warning(sizing)])
@@ -78,6 +79,21 @@ def _warnings(sizing: Sizing, changes: list[Change]) -> Iterator[str]:
         yield (
             "The restart will also bring in settings that were changed earlier and are still "
             "waiting. Review them first."
+        )
+
+
+def _doubts_about_the_ram(sizing: Sizing) -> Iterator[str]:
+    """A ticket can give another machine's RAM, and a plan for that would keep this server from starting."""
+    server, now, planned = sizing.server, sizing.now, sizing.planned
+    if not server.ram or server.limited or not sizing.facts.known("server.from_text"):
+        return
+    origin, ram = sizing.facts["host.memory.total"].origin, human_size(server.ram)
+    if origin is Origin.INFERRED and (planned.buffers > now.buffers or planned.pool_pages > now.pool_pages):
+        yield f"The plan is sized for {ram} of RAM, which was read from a description. Confirm that before applying it."
+    elif origin is not Origin.ENTERED and now.buffers > server.ram and not sizing.facts.logs.messages:
+        yield (
+            f"shared_buffers is larger than the {ram} of RAM in the text. If the server is running, that may be "
+            "another machine's RAM: confirm it before applying the plan."
         )
 
 

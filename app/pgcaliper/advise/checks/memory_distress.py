@@ -164,8 +164,8 @@ def _after_a_kill(sizing: Sizing, kills: Messages | None) -> str:
         return sentences(find_the_memory(sizing), f"Look also for {statements}.")
     if kills and kills.kind is LogKind.OTHER_OOM_KILL:
         return sentences(
-            "The victim was another program, so the host is shared. Add up what the other programs may take, and "
-            "leave PostgreSQL only the rest, or move them.",
+            "The victim was another program. If that log is this server's, its host is shared: add up what the other "
+            "programs may take, and leave PostgreSQL only the rest, or move them.",
             cap_the_arc(sizing),
         )
     if not kills or kills.kind is not LogKind.OOM_KILL or not kills.largest:
@@ -174,6 +174,8 @@ def _after_a_kill(sizing: Sizing, kills: Messages | None) -> str:
             f"{statements}.",
             cap_the_arc(sizing),
         )
+    if server.unresolved("work_mem"):
+        return sentences(f"Find {statements}, and check work_mem.", cap_the_arc(sizing))
     one_query = sizing.ledger.per_query(sizing.now.work_mem) if server.has_server else 0
     outgrown = kills.largest > max(GROWN_BACKEND, OUTGROWN_FACTOR * one_query)
     return sentences(

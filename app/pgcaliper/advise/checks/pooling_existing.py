@@ -67,7 +67,7 @@ _WHY_IT_QUEUES = {
     ),
     PoolState.QUEUED: (
         "for a server connection",
-        "Enlarge the pool only if the server's CPUs have room.",
+        "If the server's CPUs have room, double the pool and watch the queue and the CPUs. If not, leave it.",
     ),
 }
 

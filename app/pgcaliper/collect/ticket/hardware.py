@@ -12,24 +12,28 @@ _ELSEWHERE = re.compile(
     r"(?i)\b(?:app\w*|web|client\w*|laptop|dev\w*|test\w*|qa|uat|staging|replicas?|standbys?|nodes?|others?|new|next|old"
     r"|pods?|container\w*|docker|mov\w+|migrat\w+|upgrad\w+|resiz\w+|order\w*|buy\w*|had|until|ago|before|previous\w*)\b"
 )
-# Such a word may make it a part of the whole, or a wish.
+_WISH = re.compile(
+    r"(?i)\b(?:need\w*|requir\w+|if|or|like|vs|suggest\w*|recommend\w*|propos\w+|plan\w*|should|could|would|will|want\w*"
+    r"|quot\w+|approv\w+|told|go to)\b"
+)
+# Such a word may make it a part of the whole, or of the past.
 _QUALIFIES = re.compile(
-    r"(?i)\b(?:limit\w*|cap\w*|max|need\w*|requir\w+|if|or|each|per|free|left|spare|extra|shar(?:e|es|ed|ing)|was|were"
-    r"|us(?:ed|es|ing|age)|eat\w*|tak\w+|consum\w+|like|vs|suggest\w*|recommend\w*|propos\w+|plan\w*|should|could|would"
-    r"|will|want\w*)\b"
+    r"(?i)\b(?:limit\w*|cap\w*|max|each|per|free|left|spare|extra|shar(?:e|es|ed|ing)|was|were|us(?:ed|es|ing|age)"
+    r"|eat\w*|tak\w+|consum\w+)\b"
 )
 _WEAKLY_QUALIFIES = re.compile(r"(?i)n't|\b(?:from|to|not|no|only|more|less|last)\b")
 _TAKES_IT_BACK = re.compile(
     r"(?i)(?:but )?(?:that|this|those|these)(?: was| were| will| would|'s not| is not| is the)\b"
 )
 _CLAUSE_END = re.compile(r"[,;/()]| [-–—] ")
-_CONTINUES_IT = re.compile(r"(?i)\W*(?:for|of|on|in|which|that|but)\b")
+_CONTINUES_IT = re.compile(r"(?i)\W*(?:for|of|on|in|which|that|but|each|per|max(?=:)|limit\w*)\b")
 _THE_DATABASE = re.compile(r"(?i)\b(?:postgres\w*|pg|database|db)\b")
 _MARK = "\0"
 
 
 def may_be_elsewhere(text: str) -> bool:
-    return _ELSEWHERE.search(text) is not None
+    """Whether hardware in it may be another machine's, or only planned."""
+    return bool(_ELSEWHERE.search(text) or _WISH.search(text))
 
 
 def hardware_in(line: str) -> Iterator[HostPhrase]:
@@ -38,8 +42,13 @@ def hardware_in(line: str) -> Iterator[HostPhrase]:
         phrases = list(host_phrases(sentence))
         if not phrases or len({each.key for each in phrases}) < len(phrases):
             continue
-        about = sentence if _has_version(phrases) else f"{previous} {sentence}"
-        if not (may_be_elsewhere(about) or _QUALIFIES.search(sentence) or _TAKES_IT_BACK.match(following)):
+        if _has_version(phrases):
+            # The version ties the list to the database, so only its own clauses can qualify it.
+            own = (clause for clause in _CLAUSE_END.split(_marked(sentence, phrases)) if _MARK in clause)
+            in_doubt = any(map(_QUALIFIES.search, own))
+        else:
+            in_doubt = bool(_QUALIFIES.search(sentence) or _ELSEWHERE.search(previous))
+        if not (in_doubt or may_be_elsewhere(sentence) or _TAKES_IT_BACK.match(following)):
             yield from phrases if _in_one_run(sentence, phrases) else _in_plain_clauses(sentence, phrases)
 
 
@@ -53,7 +62,8 @@ def _in_one_run(sentence: str, phrases: Sequence[HostPhrase]) -> bool:
         return False
     start = min(sentence.index(each.text) for each in phrases)
     end = max(sentence.index(each.text) + len(each.text) for each in phrases)
-    in_doubt = is_hedged(sentence) or _WEAKLY_QUALIFIES.search(sentence) or names_a_setting(sentence)
+    qualified = _QUALIFIES.search(sentence) or _WEAKLY_QUALIFIES.search(sentence)
+    in_doubt = is_hedged(sentence) or qualified or names_a_setting(sentence)
     return is_plain(_marked(sentence[start:end], phrases)) and not in_doubt
 
 

@@ -34,7 +34,7 @@ _BESIDE_CPUS = (
 )
 _MACHINE = r"(?:vm|vps|box|droplet|server|machine|host|guest)"
 _SIZE_OF_A_MACHINE = re.compile(
-    rf"(?i)(?<![\w.,])([1-9]\d{{0,3}}) ?gi?b? {_MACHINE}\b"
+    rf"(?i)(?<![\w.,])([1-9]\d{{0,3}}) ?(?:gi?b?|gig) {_MACHINE}\b"
     rf"|\b{_MACHINE},? (?:which |that )?(?:with|has|gets) ([1-9]\d{{0,3}}) ?(?:gi?b?|gigs)(?: and |[,.;)]|$)",
     re.ASCII,
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pgcaliper.collect.ticket.hardware import may_be_elsewhere
-from pgcaliper.collect.ticket.prose import is_hedged, sentences_of
+from pgcaliper.collect.ticket.prose import sentences_of
 from pgcaliper.collect.ticket.text import Part, SourceLine
 from pgcaliper.model.facts import inferred
 from pgcaliper.model.units import GB, MB
@@ -17,7 +17,11 @@ _CLOUD_SQL = re.compile(r"\bdb-custom-(\d{1,3})-(\d{4,7})\b")
 # Azure's E series has less for each CPU from 64 CPUs up.
 _AZURE = re.compile(r"(?i)(?<![a-z])standard_([de])(2|4|8|16|20|32|48)a?d?s_v[3-6]\b")
 _AZURE_GB_PER_CPU = {"d": 4, "e": 8}
-_ANY_CLASS = re.compile(r"(?i)\bdb\.[a-z]\d\w{0,4}\.\w+|\bdb-(?:custom|perf|n1|f1|g1)-[\w-]+|standard_[a-z]\d\w*")
+_IN_DOUBT = re.compile(r"(?i)\?|\b(?:was|were|tr[yi]\w*|from|to)\b")
+_ANY_CLASS = re.compile(
+    r"(?i)\b[a-z]\d[a-z]{0,4}\.(?:micro|small|medium|\w{0,3}large)\b"
+    r"|\bdb-(?:custom|perf|n1|f1|g1)-[\w-]+|standard_[a-z]\d\w*"
+)
 
 
 def instance_size(lines: Sequence[SourceLine]) -> Part | None:
@@ -29,7 +33,7 @@ def instance_size(lines: Sequence[SourceLine]) -> Part | None:
         for sentence in filter(_ANY_CLASS.search, sentences_of(line.text))
     ]
     names = {name for sentence in naming for name in _ANY_CLASS.findall(sentence)}
-    if len(names) != 1 or any(is_hedged(each) or may_be_elsewhere(each) for each in naming):
+    if len(names) != 1 or any(may_be_elsewhere(each) or _IN_DOUBT.search(each) for each in naming):
         return None
     if not (size := next(_sizes(naming[0]), None)):
         return None

@@ -15,9 +15,9 @@ _SYSCTL = re.compile(rf"\s*(?:vm\.|/proc/sys/vm/)({_NAMES}) ?[=:] ?(\d{{1,15}})(
 _CAT = re.compile(rf".{{0,200}}\bcat /proc/sys/vm/({_NAMES})")
 _UNIT = re.compile(r"\bsystemctl\b.{0,60}\b(?:postgres|patroni)|\b(?:postgres|patroni)\S{0,40}\.service\b")
 _UNIT_LIMIT = re.compile(r"\s*Memory(?:Max|Limit)=(\w{1,20})")
-_STATUS_FIELD = re.compile(r"\s+(?:Loaded|Active|Main PID|Tasks): ")
+_STATUS_FIELD = re.compile(r"\s*(?:Loaded|Active|Main PID|Tasks): ")
 _STATUS_MEMORY = re.compile(
-    r"\s+Memory: [\d.]{1,8}[BKMGT](?: \((?:.{0,30}?(?<!swap )\b(?:max|limit): ([\d.]{1,8}[KMGT]))?.*)?"
+    r"\s*Memory: [\d.]{1,8}[BKMGT](?: \((?:.{0,30}?(?<!swap )\b(?:max|limit): ([\d.]{1,8}[KMGT]))?.*)?"
 )
 
 
@@ -47,7 +47,7 @@ def recognise_unit(lines: Sequence[SourceLine]) -> Iterator[Part]:
             continue
         if match := _UNIT_LIMIT.fullmatch(line.text):
             limits[line] = match[1]
-        elif (match := _STATUS_MEMORY.fullmatch(line.text)) and at and _STATUS_FIELD.match(lines[at - 1].text):
+        elif (match := _STATUS_MEMORY.fullmatch(line.text)) and _in_a_status(lines[max(at - 8, 0) : at]):
             if match[1]:
                 limits[line] = match[1]
             else:
@@ -61,3 +61,7 @@ def recognise_unit(lines: Sequence[SourceLine]) -> Iterator[Part]:
         yield Part("a systemd unit's memory limit", list(limits), facts=facts)
     else:
         yield Part("", list(limits), unread={"host.memory.limit": next(iter(limits))})
+
+
+def _in_a_status(before: Sequence[SourceLine]) -> bool:
+    return any(_STATUS_FIELD.match(line.text) for line in before)

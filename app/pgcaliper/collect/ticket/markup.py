@@ -28,6 +28,7 @@ _REWRITES = (
 _PROPOSAL = re.compile(
     r"(?i)\b(?:suggest|recommend|propos|plan(?:ning)? to|thinking (?:of|about)|should (?:we|i)\b|want to|going to"
     r"|would\b).*:$|^\W*(?:before|previous(?:ly)?|old|original(?:ly)?|defaults?)(?: \w+){0,2}:$"
+    r"|(?:n't|\bnot) (?:yet )?(?:been )?applied\b"
 )
 _SETS_SOMETHING = re.compile(r"(?i)\s*(?:[#|]|-c |alter system|[a-z]+_\w+\s*[=:|]|vm\.|-{3})")
 

@@ -22,7 +22,9 @@ _SHARE = re.compile(r"\b(?:only (?:gets|has|use)|(?:may|can) (?:only )?use|allow
 _MEMORY = re.compile(r"\b(?:memory|mem|ram)\b")
 _ARC = re.compile(r"(?<![a-z0-9])(?:arc|zfs)(?![a-z])")
 # A cap in a sentence with one of these is on something else, unless memory is named too.
-_NOT_MEMORY = re.compile(r"\b(?:disks?|storage|volumes?|wal|files?|tables?|shm|cpus?|iops|rows|connections?)\b|\w_\w")
+_NOT_MEMORY = re.compile(
+    r"\b(?:disks?|storage|volumes?|wal|files?|tables?|shm|cpus?|iops|rows|connections?|buffers)\b|\w_\w"
+)
 _OTHER_SHARE = re.compile(r"\d ?%|\bhalf\b")
 _COUNTED = {
     key: re.compile(rf"{_COUNT}(?: [a-z]+){{0,2}} (?:{words})\b|\b(?:{words})\b[a-z :=~]{{1,30}}{_COUNT}")

@@ -8,17 +8,23 @@ from pgcaliper.collect.ticket.prose import sentences_of
 from pgcaliper.collect.ticket.text import Part, SourceLine, places
 
 _OTHER = re.compile(
-    r"(?i)\b(?:blog|article|tutorial|my\.(?:cnf|ini)|mysql|mariadb|laptop|bastion|hypervisor"
-    r"|(?:web|app|application|jump|old|previous) (?:box|server|host|vm|machine))\b"
+    r"(?i)\b(?:blog|article|tutorial|my\.(?:cnf|ini)|mysql|mariadb|laptop|bastion|hypervisor|quote|for comparison"
+    r"|(?:web|app|application|jump|old|previous) (?:box|server|host|vm|machine|employer|job))\b"
 )
 _NOT_PRODUCTION = re.compile(r"(?i)\b(?:staging|dev|development|test|qa|uat)\b")
 _PRODUCTION = re.compile(r"(?i)\bprod(?:uction)?\b")
 # What follows such a heading may be this server's all the same.
 _MAY_BE_OURS = re.compile(
     r"(?i)\b(?:errors?|logs?|exceptions?|gets?|getting|sees?|throws?|fails?|appl(?:y|ied)|cop(?:y|ied)"
-    r"|followed|us(?:ed|ing)|took|set|same|both|too|also|unlike|now|new|from (?:mysql|mariadb)|prod(?:uction)?)\b"
+    r"|chang\w+|tuned|based|after|followed|us(?:ed|ing)|took|set|same|both|too|also"
+    r"|unlike|now|new|from (?:mysql|mariadb)|prod(?:uction)?)\b"
 )
-_MYSQL_SECTION = re.compile(r"\s*\[(?:mysqld|mariadb)\]")
+# These need no colon: MySQL's section or file, and a command at the prompt of a host that is named for another job.
+_ALWAYS_OTHER = re.compile(
+    r"^\[(?:mysqld|mariadb)\]|\bmy\.(?:cnf|ini)\b[\w ]{0,20}$"
+    r"|^\[?[\w.-]{1,40}@(?:app|web|api|worker|bastion|jump)(?![a-z])(?![\w.-]{0,40}(?:db|pg|postgres|sql))"
+    r"[^$#]{0,100}[$#] (?:free|top|lscpu|nproc|(?:cat|grep) .{0,60}/proc/)"
+)
 _LONGEST_HEADING = 400
 
 
@@ -31,8 +37,8 @@ def recognise_other_subjects(lines: Sequence[SourceLine]) -> Iterator[Part]:
     for line in lines:
         text = line.text.strip("*_ ")
         is_heading = text.endswith(":") and not line.text.startswith(" ") and len(text) <= _LONGEST_HEADING
-        if _MYSQL_SECTION.match(text):
-            heading, started = line, True
+        if _ALWAYS_OTHER.search(text[:_LONGEST_HEADING]):
+            heading, started = line, False
         elif is_heading:
             heading, started = line if _names_another(sentences_of(text)[-1], production=production) else None, False
         elif heading and text and line.source == heading.source:

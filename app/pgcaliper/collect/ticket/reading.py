@@ -102,7 +102,8 @@ def read_texts(
         facts = interpret(snapshot)
     known = {*given, *filter(facts.known, facts.by_key)}
     account = account_for(lines, [*parts, *_overruled(parts, facts)], known)
-    in_prose = any(key.startswith("settings.") for key in (*known, *account.unresolved))
+    asked = [key for question in snapshot.questions for key in question.keys]
+    in_prose = any(key.startswith("settings.") for key in (*known, *account.unresolved, *asked))
     if in_prose and not facts.platform.managed and not any(part.lists_settings for part in parts):
         account = account_for(lines, [*parts, *_overruled(parts, facts), _NO_CONFIGURATION], known)
     for text in texts:
