@@ -10,16 +10,22 @@ import pytest
 from pgcaliper.access.local_shell import LocalShell
 from pgcaliper.advise.checks import safeguards_hazards
 from pgcaliper.collect.script import collector_script
+from pgcaliper.export.delivery import what_changed
 from pgcaliper.export.finding_commands import finding_commands
+from pgcaliper.export.markdown import render_markdown
 from pgcaliper.export.redaction import redacted
 from pgcaliper.export.runbook import server_files
+from pgcaliper.export.runbook.by_hand import steps_by_finding
 from pgcaliper.export.summary import summarise
+from pgcaliper.measure.compare import compare
 from pgcaliper.model.capacity import Resource
+from pgcaliper.model.report import ReportOptions
 from pgcaliper.model.scenario import Scenario
 from pgcaliper.model.task import Task
 from pgcaliper.model.units import GB, MB
 from pgcaliper.store.assessments import save_assessment
 from pgcaliper.workflows.assessing import new_assessment, with_snapshot
+from pgcaliper.workflows.follow_up import with_baseline
 from pgcaliper.workflows.importing import with_sources
 from pgcaliper.workflows.scenarios import result_of
 from tests.support import states
@@ -133,10 +139,18 @@ def test_a_role_or_database_at_its_own_connection_limit(safe, tmp_path, kind):
         for _ in range(4):
             stack.enter_context(psycopg.connect(safe.conninfo(user=name, dbname=name), password=PASSWORD))
         full = inspected(safe)
-        safe.sql(f"ALTER {kind} {name} CONNECTION LIMIT 40")
-        assert safeguards(safe).severity == "ok"
+        (raising,) = steps_by_finding(full)["pooling"]
+        safe.sql(raising.code)
+        stack.enter_context(psycopg.connect(safe.conninfo(user=name, dbname=name), password=PASSWORD))
+        raised = inspected(safe)
+    safe.sql(f"ALTER {kind} {name} CONNECTION LIMIT -1")
+    assert not finding(raised.advice, "pooling").severity.needs_action
+    assert f"CONNECTION LIMIT of the {kind} “{name}” from 4 to 8" in what_changed(compare(full, raised))
+    assert raising.code in render_markdown(full, ReportOptions(brief=True))
+    assert render_markdown(full, ReportOptions()).count(raising.code) == 1
+    assert "zanzibar" not in repr(redacted(with_baseline(raised, full)))
     title = f"The {kind} “{name}” uses 4 of its 4 connections, so logins are refused"
-    assert finding(full.advice, "safeguards").title == title
+    assert finding(full.advice, "pooling").title == title
     assert result_of(full, Scenario(traffic=2)).as_configured.deciding == (Resource.CONNECTIONS,)
     save_assessment(redacted(full), tmp_path / "copy.json")
     assert b"zanzibar" not in (tmp_path / "copy.json").read_bytes()

@@ -18,13 +18,20 @@ from pgcaliper.measure.delivery.intervals import ratio_of_sums
 from pgcaliper.model.difference import Delivered
 from pgcaliper.model.effects import Effect, Estimate, Quantity
 from pgcaliper.model.facts import Facts, measured
+from pgcaliper.model.findings import Decision
 from pgcaliper.model.forecast import Forecast
 from pgcaliper.model.plan import Plan, Pooler
 from pgcaliper.model.pooler import ExistingPooler, Pool, PoolerActivity, PoolLoad, PoolName
 from pgcaliper.model.report import ReportOptions
 from pgcaliper.model.units import DAY, GB
 from pgcaliper.store.assessments import load_assessment, save_assessment
-from pgcaliper.workflows.assessing import new_assessment, with_current_advice, with_entries, with_observation
+from pgcaliper.workflows.assessing import (
+    new_assessment,
+    with_current_advice,
+    with_decision,
+    with_entries,
+    with_observation,
+)
 from pgcaliper.workflows.follow_up import following
 from tests.support.forecasts import forecast_of
 from tests.support.runbooks import restart_plan
@@ -388,3 +395,10 @@ def test_a_follow_up_keeps_what_still_holds_and_its_report_has_the_verdict_and_t
     report = render_markdown(later, ReportOptions())
     assert "Average latency fell from" in report.partition("## 2.")[0]
     assert "Before: the whole period, 10 minutes from 2026-03-02 00:00:00 to 00:10:00 UTC" in report
+
+
+@pytest.mark.parametrize(("later", "carried"), [({}, True), ({"settings.fsync": "off"}, False)])
+def test_a_dismissal_of_one_hazard_is_not_carried_over_to_another(later, carried):
+    hazard = {"settings.autovacuum": "off"}
+    earlier = with_decision(seen(facts=hazard), "safeguards", Decision("dismiss", "It is vacuumed at night."))
+    assert ("safeguards" in following(earlier, seen(facts=hazard | later)).decisions) == carried

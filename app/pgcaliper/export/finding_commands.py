@@ -3,9 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pgcaliper.export.runbook.locks import lock_steps
+from pgcaliper.export.runbook.by_hand import steps_by_finding
 from pgcaliper.export.runbook.platform import PlatformSteps
-from pgcaliper.export.runbook.safeguards import safeguard_steps
 from pgcaliper.export.runbook.stages import require_sense, stage_steps, steps_for_platform
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.errors import Failure
@@ -28,16 +27,15 @@ def belongs_to(change: Change, code: str) -> bool:
 
 def finding_commands(assessment: Assessment, code: str) -> list[Commands]:
     """One for each stage in which the finding changes something."""
+    commands = [Commands(steps, "")] if (steps := steps_by_finding(assessment).get(code)) else []
     if code == CheckCode.BOTTLENECK:
-        return [Commands(steps, "")] if (steps := lock_steps(assessment)) else []
+        return commands
     plan = assessment.advice.plan if assessment.advice else Plan()
     try:
         require_sense(plan)
     except Failure as failure:
         return [Commands((), str(failure))]
-    platform, commands = steps_for_platform(assessment.facts, assessment.identity), []
-    if code == CheckCode.SAFEGUARDS and (steps := tuple(safeguard_steps(assessment))):
-        commands.append(Commands(steps, ""))
+    platform = steps_for_platform(assessment.facts, assessment.identity)
     for number, stage in enumerate(plan.all_stages, 1):
         own = tuple(change for change in stage.changes if belongs_to(change, code))
         if own or (stage.name == "pooler" and code == CheckCode.POOLING):

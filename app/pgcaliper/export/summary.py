@@ -180,7 +180,7 @@ def _tally(assessment: Assessment, standing: Sequence[Finding]) -> str:
 def _downtime(plan: Plan, unplanned: Sequence[Finding]) -> str:
     if not plan.all_stages:
         return (
-            "The plan changes no setting. The other actions may need downtime of their own."
+            "The plan's scripts change no setting. The other actions may need downtime of their own."
             if unplanned
             else "None, as no change is planned."
         )

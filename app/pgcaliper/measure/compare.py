@@ -11,6 +11,7 @@ from pgcaliper.model.difference import ChangedFact, Difference
 from pgcaliper.model.experiments import Comparison
 from pgcaliper.model.facts import Facts, Value
 from pgcaliper.model.findings import Finding, Severity
+from pgcaliper.model.login_limit import login_limit
 from pgcaliper.model.probes import ProbeResult
 from pgcaliper.model.units import counted, human_number, listed
 from pgcaliper.model.vocabulary import Group, Term, Volatility, term
@@ -21,6 +22,7 @@ _MOVE_BY_THEMSELVES = (Volatility.DRIFTING, Volatility.MOMENTARY)
 _DERIVED = ("shared_memory_size", "shared_memory_size_in_huge_pages", "num_os_semaphores", "huge_pages_status")
 _HARDWARE = ("host.cpu.model", "host.cpu.count", "host.cpu.limit", "host.memory.total", "host.storage.class")
 _QUIET_BELOW = {"workload.transactions_per_second": 50, "server.connections.active": 4}
+_LOGIN_LIMIT = "server.login_limit"
 _CHECKED = (Severity.OK, Severity.INFO, Severity.NOT_APPLICABLE)
 
 Pair = tuple[ProbeResult, ProbeResult]
@@ -75,6 +77,9 @@ def _changed_overrides(before: Facts, after: Facts) -> Iterator[ChangedFact]:
     """Settings of roles and databases, which only an inspection reads."""
     if not (before.known("server.privileges") and after.known("server.privileges")):
         return
+    was, now = login_limit(before), login_limit(after)
+    if was and now and was.label == now.label and was.allowed != now.allowed:
+        yield ChangedFact(_LOGIN_LIMIT, f"CONNECTION LIMIT of the {was.label}", str(was.allowed), str(now.allowed))
     old, new = ({(each.name, each.role, each.database): each.value for each in f.overrides} for f in (before, after))
     for key in sorted(old.keys() | new.keys()):
         if old.get(key) != new.get(key):

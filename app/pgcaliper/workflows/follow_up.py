@@ -10,12 +10,14 @@ from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.difference import OwnFigure
 from pgcaliper.model.errors import Failure
 from pgcaliper.model.facts import Origin
+from pgcaliper.model.findings import CheckCode
 from pgcaliper.model.vocabulary import Volatility, term
 from pgcaliper.workflows.assessing import measured_facts, with_current_scenarios, with_earlier_pages, with_entries
 
 _ADVISED_BUFFERS = "workload.advised_buffers"
 _STILL_TRUE_LATER = (Volatility.STABLE, Volatility.DRIFTING)
 _NUMBER_WITH_UNIT = re.compile(r"([1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,15})(\.\d{1,9})? ?([^\d\s.,].{0,19})?")
+_FIGURE_AND_UNIT = re.compile(r"\d[\d.,]*%? ?\w*")
 _LONGEST_LABEL = 60
 
 
@@ -59,9 +61,15 @@ def _with_decisions_of(earlier: Assessment, later: Assessment) -> Assessment:
     decisions = {
         code: replace(decision, values=unsettled(decision.values))
         for code, decision in earlier.decisions.items()
-        if code not in own_findings
+        if code not in own_findings and (code != CheckCode.SAFEGUARDS or _hazards(earlier) == _hazards(later))
     }
     return replace(later, pins=unsettled(earlier.pins) | later.pins, decisions=decisions | later.decisions)
+
+
+def _hazards(assessment: Assessment) -> list[str]:
+    """The safeguards share one finding, and a decision about one hazard must not hide another."""
+    titles = (each.title for each in assessment.findings if each.code == CheckCode.SAFEGUARDS)
+    return [_FIGURE_AND_UNIT.sub("", title) for title in titles]
 
 
 def changed_settings(earlier: Assessment, later: Assessment) -> list[str]:

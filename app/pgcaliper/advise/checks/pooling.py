@@ -5,6 +5,7 @@ from functools import partial
 from pgcaliper.advise import sources
 from pgcaliper.advise.check import Check
 from pgcaliper.advise.checks import logged_connections, pooling_application, pooling_connections, pooling_existing
+from pgcaliper.advise.checks.pooling_login_limit import at_login_limit
 from pgcaliper.advise.checks.pooling_plan import latency_with_pooler, planned_pooler
 from pgcaliper.advise.evidence import with_evidence
 from pgcaliper.advise.sizing import existing_pools
@@ -21,6 +22,7 @@ from pgcaliper.advise.sizing.pooling import PoolerNeed
 from pgcaliper.advise.sizing.result import Sizing
 from pgcaliper.advise.wording import no_server, peak_caveat, sentences, unknown_finding, with_caveats, with_lab_result
 from pgcaliper.model.findings import CheckCode, Finding, Severity
+from pgcaliper.model.login_limit import NEAR_LOGIN_LIMIT
 from pgcaliper.model.plan import TRANSACTION_CHECKLIST, Change, Pooler
 from pgcaliper.model.units import Unit, counted, human_duration, human_number, human_size
 
@@ -348,6 +350,8 @@ CHECK = Check(
         "max_connections in a later stage.",
         "A warning when the pools of all the application's instances can exceed max_connections, or max_client_conn "
         "behind PgBouncer. A `*` entry in pgbouncer.ini counts for every pair of user and database.",
+        f"A warning when a role or database uses {NEAR_LOGIN_LIMIT:.0%} of its own CONNECTION LIMIT at the inspection, "
+        "unless that is 1 or 2.",
         "Critical when the logs show clients that were refused, or that timed out in a pooler's queue.",
     ),
     (sources.PGBOUNCER, sources.FREUND),
@@ -355,5 +359,5 @@ CHECK = Check(
     propose,
     settings=("max_connections", TIMEOUT),
     rests_on=("max_connections",),
-    evidence=(pooling_application.application_pools, *logged_connections.EVIDENCE),
+    evidence=(pooling_application.application_pools, at_login_limit, *logged_connections.EVIDENCE),
 )

@@ -90,8 +90,7 @@ CHECK = Check(
         f"is set to freeze late. Critical from {rules.CRITICAL_IDS:,}.",
         f"A warning for a transaction open for {human_duration(rules.OLD_TRANSACTION)}, idle for "
         f"{human_duration(ABANDONED_AFTER)}, or prepared for {human_duration(rules.OLD_PREPARED_TRANSACTION)}.",
-        "Critical when a synchronous standby that commits wait for is not connected. A warning when a role or database "
-        f"uses {rules.NEAR_LOGIN_LIMIT:.0%} of its own CONNECTION LIMIT at the inspection, unless that is 1 or 2.",
+        "Critical when a synchronous standby that commits wait for is not connected.",
         "Critical when the logs show a full lock table, a full disk, a warning of wraparound, a crashed process, "
         "or a standby that stopped for a setting below its primary's.",
         f"The plan makes a full lock table {GROWTH_FACTOR} times as large, unless the server has standbys or runs on "

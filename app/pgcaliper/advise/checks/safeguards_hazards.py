@@ -20,7 +20,6 @@ LONG_INACTIVE = HOUR
 OLD_TRANSACTION = HOUR
 OLD_PREPARED_TRANSACTION = 10 * MINUTE
 DISK_FULL_SOON = 24 * HOUR
-NEAR_LOGIN_LIMIT = 0.9
 
 
 @dataclass(frozen=True)
@@ -221,22 +220,6 @@ def _missing_standbys(server: Server) -> Hazard | None:
     )
 
 
-def _login_limit(server: Server) -> Hazard | None:
-    allowed, used = (server.facts.integer(key) for key in ("server.login_limit", "server.login_limit_used"))
-    if not allowed or not used or used < NEAR_LOGIN_LIMIT * allowed:
-        return None
-    sources = server.facts.hazard_sources
-    kind, name = ("database", sources.limited_database) if sources.limited_database else ("role", sources.limited_role)
-    who = f"The {kind} {quoted(name)}" if name else "A role or database"
-    return Hazard(
-        Severity.WARNING,
-        f"{who} uses {used:,} of its {allowed:,} connections, so "
-        f"logins {'are' if used >= allowed else 'may be'} refused",
-        f"{who} has a CONNECTION LIMIT of its own, which applies whatever max_connections allows.",
-        f"Unless that is intended, raise the limit with ALTER {kind.upper()}, or make the application's pool smaller.",
-    )
-
-
 def _self_managed(server: Server) -> bool:
     """A provider may make writes durable in its own storage layer, and runs the archiver itself."""
     return not server.managed
@@ -268,12 +251,5 @@ SAFEGUARDS = (
         _missing_standbys,
         "A commit waits until its synchronous standbys have confirmed it.",
         lambda server: _self_managed(server) and server.facts.known("server.missing_standbys"),
-    ),
-    Safeguard(
-        "connection limits of roles and databases",
-        "server.login_limit",
-        _login_limit,
-        "A CONNECTION LIMIT applies whatever max_connections allows.",
-        lambda server: server.facts.known("server.login_limit"),
     ),
 )

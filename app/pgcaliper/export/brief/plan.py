@@ -18,8 +18,8 @@ from pgcaliper.export.document import (
     paragraphs,
 )
 from pgcaliper.export.prose import opening
+from pgcaliper.export.runbook.by_hand import TITLES, steps_by_finding
 from pgcaliper.export.runbook.folder import RUNBOOK
-from pgcaliper.export.runbook.locks import LOCK_STEPS, lock_steps
 from pgcaliper.export.sections.plan import NEEDS, stage_changes, stage_title
 from pgcaliper.export.summary import outside_plan
 from pgcaliper.model.assessment import Assessment
@@ -31,7 +31,7 @@ from pgcaliper.model.units import counted, listed
 # For each number of cuts: how many stages are printed with their commands, and how many more get a line.
 _STAGES_IN_FULL = (6, 4, 3, 2, 1, 0)
 _STAGES_LISTED = (12, 12, 12, 10, 8, 6)
-_LOCK_STEPS_UNTIL = 4
+_STEPS_BY_HAND_UNTIL = 4
 _NOTES_LENGTH = 600
 _MOST_WARNINGS = 4
 _SETTING_FILES = ("apply.sql", "configure.sh", "parameters.txt", "postgresql.conf.fragment")
@@ -47,8 +47,8 @@ def plan(subject: Assessment | Fleet, cuts: int) -> Iterator[Block]:
     plans = written_plans(subject)
     if isinstance(subject, Assessment) and subject.advice and subject.advice.plan.all_stages:
         yield from _outside_the_stages(subject)
-    if isinstance(subject, Assessment) and cuts < _LOCK_STEPS_UNTIL and (unblocking := lock_steps(subject)):
-        yield Steps(LOCK_STEPS, unblocking)
+    if isinstance(subject, Assessment) and cuts < _STEPS_BY_HAND_UNTIL:
+        yield from (Steps(TITLES[code], steps) for code, steps in steps_by_finding(subject).items())
     warnings = [warning for each in plans for warning in each.plan.warnings]
     yield from (Paragraph(warning, "Take note.") for warning in warnings[:_MOST_WARNINGS])
     if len(warnings) > _MOST_WARNINGS:

@@ -7,7 +7,6 @@ from pgcaliper.model.diagnosis import Bottleneck
 from pgcaliper.model.findings import CheckCode
 from pgcaliper.model.runbook import Step
 
-LOCK_STEPS = "For the blocked sessions"
 _BLOCKING = """pid IN (SELECT unnest(pg_blocking_pids(pid))
               FROM pg_stat_activity WHERE wait_event_type = 'Lock')"""
 _LIST_BLOCKERS = Step(

@@ -1,4 +1,4 @@
-"""The SQL for safeguards that are off. It is no stage of the plan, as each needs a decision by whoever owns it."""
+"""The SQL for safeguards and login limits. It is no stage of the plan, as each needs a decision by its owner."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from pgcaliper.export.runbook.sql_scripts import escaped_name
 from pgcaliper.export.runbook.stages import steps_for_platform
 from pgcaliper.model.activity import quoted
 from pgcaliper.model.assessment import Assessment
+from pgcaliper.model.login_limit import login_limit
 from pgcaliper.model.runbook import Step
 
 _SWITCHES = ("fsync", "full_page_writes", "autovacuum")
@@ -29,5 +30,16 @@ def safeguard_steps(assessment: Assessment) -> Iterator[Step]:
             f"Only if the consumer of {quoted(slot)} is gone for good, drop the slot. This cannot be undone.",
             "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots\n"
             f"WHERE slot_name = {name} AND NOT active;",
+            "sql",
+        )
+
+
+def login_limit_steps(assessment: Assessment) -> Iterator[Step]:
+    limit = login_limit(assessment.facts)
+    if limit and limit.near and limit.raised > limit.allowed:
+        name = escaped_name(limit.name, '"')
+        yield Step(
+            f"Unless its limit of {limit.allowed:,} is intended, let the {limit.label} open more connections.",
+            f"ALTER {limit.kind.upper()} {name} CONNECTION LIMIT {limit.raised};",
             "sql",
         )

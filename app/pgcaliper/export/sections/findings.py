@@ -8,7 +8,7 @@ from pgcaliper.export.document import Block, Charts, Column, Detail, Details, He
 from pgcaliper.export.figures import budget_chart, page_table_chart
 from pgcaliper.export.finding_tables import finding_tables
 from pgcaliper.export.prose import capitalised, sentence
-from pgcaliper.export.runbook.locks import LOCK_STEPS, lock_steps
+from pgcaliper.export.runbook.by_hand import TITLES, steps_by_finding
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import StackedBars
 from pgcaliper.model.findings import CheckCode, Decision, Finding, Severity
@@ -50,8 +50,8 @@ def findings(assessment: Assessment) -> Iterator[Block]:
         own = finding in assessment.own_findings
         yield Heading(finding.title, finding.severity, "The consultant's own finding" if own else finding.topic)
         yield finding_details(finding, assessment.decisions.get(finding.code), own=own)
-        if finding.code == CheckCode.BOTTLENECK and (unblocking := lock_steps(assessment)):
-            yield Steps(LOCK_STEPS, unblocking)
+        if steps := steps_by_finding(assessment).get(finding.code):
+            yield Steps(TITLES[finding.code], steps)
         if finding.chart:
             yield Charts((finding.chart,), finding.chart_caption)
         for title, table in finding_tables(assessment, finding.code).items():

@@ -29,6 +29,9 @@ _HELP = "Point to read values, drag to zoom, and double-click to reset."
 class ChartFrame(QFrame):
     """Its accessible name is the chart's title. A right click opens its menu, as do the `tools` where there is room."""
 
+    picture_note = ""
+    """Ends the caption of its picture."""
+
     def __init__(self, *, card: bool = True) -> None:
         super().__init__()
         self.setObjectName("card" if card else "")
@@ -98,7 +101,7 @@ class ChartFrame(QFrame):
         assessment = _workspace_of(self).session.assessment
         if not assessment:
             return picture
-        return self._captioned(picture, f"{assessment.server_name}, {day(assessment.created_at)}")
+        return self._captioned(picture, f"{assessment.server_name}, {day(assessment.created_at)}{self.picture_note}")
 
     def _captioned(self, picture: QImage, caption: str) -> QImage:
         """Outside the window, a picture must say which server and day it shows."""

@@ -38,6 +38,7 @@ _LEGEND_UNITS = {"ms": " ms", "%": "%", "seconds": " s", "B/s": "/s"}
 
 
 class Strip(ChartFrame):
+    picture_note = ". The legend has the last values."
     moved = Signal(float, float)
     pointed = Signal(object)
     """The time under the pointer, or None."""

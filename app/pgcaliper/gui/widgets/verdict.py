@@ -14,6 +14,7 @@ from pgcaliper.model.diagnosis import LoadProfile, Share
 from pgcaliper.model.findings import Severity
 
 _LIGHT = 135
+_FEWEST_ACTIVE = 0.05
 
 
 class ShareBar(QWidget):
@@ -77,7 +78,9 @@ class VerdictBanner(QFrame):
         self._symbol.setText(glyph(symbol))
         self._headline.setText(headline)
         self._detail.setText(detail)
-        self._bar.show_shares(profile.shares if profile else {})
+        # On a nearly idle server, a full bar of CPU would look like saturation.
+        at_work = profile is not None and (profile.active_sessions or 0) >= _FEWEST_ACTIVE
+        self._bar.show_shares(profile.shares if profile and at_work else {})
         self._headroom.setText(headroom)
         self._headroom.setVisible(bool(headroom))
         set_tone(self._symbol, tone)

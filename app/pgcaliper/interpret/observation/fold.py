@@ -50,7 +50,7 @@ def _latency(values: Mapping[Series, float]) -> dict[Series, float]:
     if sampled is not None and (time is None or unfinished):
         time = max(time or 0, sampled)
     tps = values.get(Series.COMMITS, 0) + values.get(Series.ROLLBACKS, 0)
-    return from_unit(Unit.SECONDS, {Series.TRANSACTION_TIME: time / tps}) if time is not None and tps else {}
+    return from_unit(Unit.SECONDS, {Series.TRANSACTION_TIME: time / tps}) if time and tps else {}
 
 
 class Fold:

@@ -56,7 +56,7 @@ TERMS = (
     clock("server.oldest_transaction", "Oldest open transaction", Unit.SECONDS, Group.SERVER),
     clock("server.oldest_prepared_transaction", "Oldest prepared transaction", Unit.SECONDS, Group.SERVER),
     reading("server.missing_standbys", "Synchronous standbys that are missing", Unit.COUNT, Group.SERVER),
-    reading("server.login_limit", "Fullest CONNECTION LIMIT of a role or database", Unit.COUNT, Group.SERVER),
+    clock("server.login_limit", "Fullest CONNECTION LIMIT of a role or database", Unit.COUNT, Group.SERVER),
     clock("server.login_limit_used", "Connections under that limit", Unit.COUNT, Group.SERVER),
     Term("server.wal_compression_methods", "WAL compression methods", Unit.TEXT, Group.SERVER, enterable=False),
     drifting("server.data_size", "Data size", Unit.BYTES, Group.SERVER, subject=Subject.LOAD),

@@ -42,7 +42,11 @@ def dismiss(workspace: Workspace, finding: Finding) -> None:
     Dialog(
         workspace.window,
         f"Dismiss: {finding.title}",
-        paragraph("Its changes leave the plan, and the report lists it in an appendix with your reason."),
+        paragraph(finding.title, "strong"),
+        paragraph(
+            "This covers the whole finding. Its changes leave the plan, and the report lists it in an appendix with "
+            "your reason."
+        ),
         field("Reason", reason),
         actions={
             "Dismiss": lambda: decide(workspace, finding, Decision("dismiss", _required(reason.text(), "a reason")))
