@@ -402,3 +402,12 @@ def test_a_dismissal_of_one_hazard_is_not_carried_over_to_another(later, carried
     hazard = {"settings.autovacuum": "off"}
     earlier = with_decision(seen(facts=hazard), "safeguards", Decision("dismiss", "It is vacuumed at night."))
     assert ("safeguards" in following(earlier, seen(facts=hazard | later)).decisions) == carried
+
+
+@pytest.mark.parametrize(("cost", "resolved"), [("1.1", True), ("4", False)])
+def test_a_setting_for_the_storage_is_resolved_once_applied_although_the_class_was_not_seen_again(cost, resolved):
+    before = seen(facts={"host.storage.class": "ssd"})
+    applied = {f"settings.{each.name}": each.proposed for each in before.advice.plan.changes}
+    difference = compare(before, seen(facts=applied | {"settings.random_page_cost": cost}))
+    assert ("storage-class" in [each.code for each in difference.resolved]) == resolved
+    assert any("not known to be resolved" in each for each in difference.warnings) != resolved

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pgcaliper.export.document import Column, Table
 from pgcaliper.export.lab_tables import signed
-from pgcaliper.export.prose import capitalised, sentence
+from pgcaliper.export.prose import capitalised
 from pgcaliper.model.activity import WaitClass
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.charts import Bar, StackedBars
@@ -30,6 +30,7 @@ _PERIODS = {
 }
 _LARGEST_RATIO = 10
 _MOST_CHANGES = 4
+_MOST_RESOLVED = 2
 _WAIT_ROWS = {WaitClass.CPU.label: "Time on CPU", WaitClass.OTHER.label: "Time in other waits"}
 
 
@@ -56,7 +57,14 @@ def cure(difference: Difference) -> tuple[str, str] | None:
     """A headline and its detail, to stand before a verdict that shows nothing: not every cure moves the latency."""
     if not difference.resolved or severity(difference) is not Severity.INFO:
         return None
-    return f"{counted(len(difference.resolved), 'finding')} resolved", sentence(difference.resolved[0].title)
+    return f"{counted(len(difference.resolved), 'finding')} resolved", no_longer_true(difference)
+
+
+def no_longer_true(difference: Difference) -> str:
+    """The titles are in the present tense, so they are quoted."""
+    titles = [f"“{each.title}”" for each in difference.resolved[:_MOST_RESOLVED]]
+    more = [f"{rest} more"] if (rest := len(difference.resolved[_MOST_RESOLVED:])) else []
+    return f"No longer true: {listed([*titles, *more])}." if titles else ""
 
 
 def explanation(difference: Difference) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pgcaliper.measure.delivery import compare_workloads
+from pgcaliper.measure.delivery.changes import was_applied
 from pgcaliper.measure.mitigations import published_context, what_differs
 from pgcaliper.measure.statistics import FEWEST_RUNS, unpaired_ratio
 from pgcaliper.model.activity import quoted
@@ -10,7 +11,7 @@ from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.difference import ChangedFact, Difference
 from pgcaliper.model.experiments import Comparison
 from pgcaliper.model.facts import Facts, Value
-from pgcaliper.model.findings import Finding, Severity
+from pgcaliper.model.findings import CheckCode, Finding, Severity
 from pgcaliper.model.login_limit import login_limit
 from pgcaliper.model.probes import ProbeResult
 from pgcaliper.model.units import counted, human_number, listed
@@ -37,6 +38,7 @@ def compare(before: Assessment, after: Assessment) -> Difference:
     was = {finding.code: finding for finding in _open_findings(before)}
     now = {finding.code: finding for finding in after.findings}
     open_now = _open_findings(after)
+    resolved = [each for code, each in was.items() if code in now and _is_resolved(now[code], before, after)]
     made = [each for each in settings if not each.incidental]
     other_machine = list(_other_machine(before.facts, after.facts))
     delivery = compare_workloads(before, after, [each.label for each in made], " ".join(other_machine))
@@ -48,7 +50,7 @@ def compare(before: Assessment, after: Assessment) -> Difference:
         after_at=after.created_at,
         facts=tuple(each for each in changed if not each.key.startswith("settings.")),
         settings=(*settings, *_changed_overrides(before.facts, after.facts)),
-        resolved=tuple(finding for code, finding in was.items() if code in now and now[code].severity in _CHECKED),
+        resolved=tuple(resolved),
         new=tuple(finding for finding in open_now if finding.code not in was),
         unchanged=tuple(finding for finding in open_now if finding.code in was),
         comparisons=comparisons,
@@ -56,7 +58,7 @@ def compare(before: Assessment, after: Assessment) -> Difference:
             *_unlike_servers(before, after),
             *other_machine,
             *(() if delivery.periods else _unlike_activity(before.facts, after.facts)),
-            *_unchecked(list(was.values()), now),
+            *_unchecked([each for each in was.values() if each not in resolved], now),
             *_unlike_probes(before, after, pairs),
         ),
         context=published_context(before.facts, after.facts),
@@ -67,6 +69,14 @@ def compare(before: Assessment, after: Assessment) -> Difference:
         own_figures=stored.own_figures if stored and stored.before_at == before.created_at else (),
         wait_in_seconds=True,
     )
+
+
+def _is_resolved(now: Finding, before: Assessment, after: Assessment) -> bool:
+    if now.code != CheckCode.STORAGE_CLASS or now.severity is not Severity.UNKNOWN or not before.advice:
+        return now.severity in _CHECKED
+    # The class may have been inferred from reads that a larger cache has since ended. The storage is the same.
+    planned = [change.name for change in before.advice.plan.changes if change.finding == now.code]
+    return bool(planned) and all(was_applied(name, before, after) for name in planned)
 
 
 def _open_findings(assessment: Assessment) -> list[Finding]:

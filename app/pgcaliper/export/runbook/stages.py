@@ -23,7 +23,7 @@ from pgcaliper.model.units import MB, human_duration
 
 IN_ORDER = Step("Take the stages in order, verifying each before the next. Roll back in the reverse order.")
 PREFER_SCRIPTS = Step(
-    "Prefer the scripts that the steps name. They check that the server is as it was assessed, and take a failed "
+    "Where a step names a script, prefer it. Scripts check that the server is as it was assessed, and take a failed "
     "change back. The commands shown here are the same steps by hand, without those checks."
 )
 _HUGE_PAGES_STATUS = """SELECT current_setting('huge_pages_status') AS huge_pages_status,

@@ -6,7 +6,7 @@ from pgcaliper.export import delivery
 from pgcaliper.export.document import Block, Bullets, Charts, Column, Conclusion, Heading, Paragraph, Table
 from pgcaliper.export.figures import difference_chart
 from pgcaliper.export.lab_tables import change_with_interval
-from pgcaliper.export.prose import capitalised, day_and_time, sentence
+from pgcaliper.export.prose import capitalised, day_and_time
 from pgcaliper.model.assessment import Assessment
 from pgcaliper.model.difference import ChangedFact, Difference
 
@@ -15,7 +15,7 @@ def what_was_delivered(difference: Difference) -> Iterator[Block]:
     """About half a page, which opens the report: the verdict, the lead figures and where the time went."""
     headline, explanation = delivery.headline(difference), delivery.explanation(difference)
     if cure := delivery.cure(difference):
-        yield Conclusion(delivery.severity(difference), f"{cure[0]}. {headline}", f"Resolved: {cure[1]} {explanation}")
+        yield Conclusion(delivery.severity(difference), f"{cure[0]}. {headline}", f"{cure[1]} {explanation}")
     else:
         yield Conclusion(delivery.severity(difference), headline, explanation)
     if periods := delivery.periods_compared(difference):
@@ -30,12 +30,11 @@ def what_was_delivered(difference: Difference) -> Iterator[Block]:
 
 
 def findings_since(difference: Difference) -> str:
+    named = "" if delivery.cure(difference) else delivery.no_longer_true(difference)
     return (
         f"Findings since {day_and_time(difference.before_at)}: {len(difference.resolved)} resolved, "
-        f"{len(difference.unchanged)} still open and {len(difference.new)} new."
-    ) + "".join(
-        f" Resolved: {sentence(each.title)}" for each in difference.resolved[:1] if not delivery.cure(difference)
-    )
+        f"{len(difference.unchanged)} still open and {len(difference.new)} new. {named}"
+    ).rstrip()
 
 
 def before_and_after(assessment: Assessment) -> Iterator[Block]:

@@ -66,7 +66,8 @@ def verdict_on(
     if conditions.warming:
         return Verdict("too-early", latency.key if latency else "", (conditions.warming, *shown))
     if not latency or not (latency.before or latency.after):
-        return Verdict("not-compared", "", ("Transactions or their time were not counted both times.", *shown))
+        reason = "In at least one period, too little ran to time it, or the server did not count that time."
+        return Verdict("not-compared", "", (reason, *shown))
     if not latency.interval:
         return Verdict("too-early", latency.key, (f"An interval takes at least {FEWEST_SAMPLES} samples each time.",))
     if not latency.direction:
@@ -97,7 +98,12 @@ def verdict_on_blocking(latency: Delivered | None, before: Facts, after: Facts) 
         f"Before, {was.client.label} blocked {counted(was.blocked, 'session')}. That accounts for the change, "
         "so the effect of any other change cannot be judged from these two periods."
     )
-    return Verdict("unblocked", latency.key if latency and latency.direction else "", (reason,))
+    reasons = (
+        reason,
+        "" if latency else "Hardly any transaction ended during the block, so there is no latency to compare.",
+        f"If the statement of {was.queued_behind.label} was cancelled, it has yet to run." if was.queued_behind else "",
+    )
+    return Verdict("unblocked", latency.key if latency and latency.direction else "", tuple(filter(None, reasons)))
 
 
 def _no_cause(changes: Sequence[AppliedChange], conditions: Conditions) -> str:

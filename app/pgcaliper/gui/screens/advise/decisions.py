@@ -42,7 +42,6 @@ def dismiss(workspace: Workspace, finding: Finding) -> None:
     Dialog(
         workspace.window,
         f"Dismiss: {finding.title}",
-        paragraph(finding.title, "strong"),
         paragraph(
             "This covers the whole finding. Its changes leave the plan, and the report lists it in an appendix with "
             "your reason."

@@ -123,7 +123,9 @@ def _urgent(assessment: Assessment) -> Finding | None:
     diagnosis = assessment.advice.diagnosis if assessment.advice else None
     proposing = {each.finding.code for each in answers(assessment) if each.proposed}
     relieved = diagnosis is not None and bool(proposing & set(diagnosis.remedies))
-    for finding in _other_findings(assessment):
+    for finding in assessment.findings:
+        if finding.code in proposing or assessment.dismissed(finding):
+            continue
         unrelieved = finding.code == CheckCode.BOTTLENECK and finding.severity.needs_action and not relieved
         if unrelieved or finding.severity is Severity.CRITICAL or (finding.severity.needs_action and not proposing):
             return finding
