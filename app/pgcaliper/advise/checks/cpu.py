@@ -53,6 +53,7 @@ def examine(sizing: Sizing) -> Finding:
         if busy is None
         else "The kernel counts it.",
     )
+    stolen = f", and {percent(steal)} taken by the hypervisor" if steal >= NOTABLE_STEAL / 5 else ""
     if not server.cpu_saturated:
         if busy is None and (running or 0) >= LIGHT_LOAD:
             return unknown_finding(
@@ -63,10 +64,10 @@ def examine(sizing: Sizing) -> Finding:
                 "workload.cpu_busy",
             )
         if busy is not None and busy + steal >= LITTLE_TO_SPARE:
-            title = f"The CPUs have little to spare: {percent(busy + steal)} busy"
+            whose = ", mostly with other processes" if mostly_others else ""
+            title = f"The CPUs have little to spare: {percent(busy)} busy{whose}{stolen}"
             action = "Before the traffic grows, tune the statements that take most time, or add CPUs."
             if mostly_others:
-                title += ", mostly with other processes"
                 action = "Before the traffic grows, move the other processes off this host, or limit their CPU."
             return with_caveats(judged(severity=Severity.INFO, title=title, action=action), observation_caveat(server))
         title = "The load is too light for the CPUs to matter" if busy is None else "The CPUs have spare capacity"
@@ -93,7 +94,6 @@ def examine(sizing: Sizing) -> Finding:
             meaning="Statements wait for a CPU behind other processes, so tuning the server gains little CPU time.",
             action=sentences(steal_advice, "Move the other processes off this host, or limit their CPU."),
         )
-    stolen = f", and {percent(steal)} taken by the hypervisor" if steal >= NOTABLE_STEAL / 5 else ""
     few_running = own is None and running is not None and cpus and running < cpus / 4
     return judged(
         severity=Severity.WARNING,
