@@ -220,6 +220,7 @@ def test_a_passage_about_something_else_is_listed_and_not_used(other):
         "We copied these from a blog:",
         "Same on staging and prod:",
         "Tuned after a blog post:",
+        "# As on the old server:",
         "me@app-db1:~$ free",
     ],
 )

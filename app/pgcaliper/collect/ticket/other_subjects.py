@@ -25,6 +25,7 @@ _ALWAYS_OTHER = re.compile(
     r"|^\[?[\w.-]{1,40}@(?:app|web|api|worker|bastion|jump)(?![a-z])(?![\w.-]{0,40}(?:db|pg|postgres|sql))"
     r"[^$#]{0,100}[$#] (?:free|top|lscpu|nproc|(?:cat|grep) .{0,60}/proc/)"
 )
+_COMMENT = re.compile(r"#(?!#)|;")
 _LONGEST_HEADING = 400
 
 
@@ -37,6 +38,8 @@ def recognise_other_subjects(lines: Sequence[SourceLine]) -> Iterator[Part]:
     for line in lines:
         text = line.text.strip("*_ ")
         is_heading = text.endswith(":") and not line.text.startswith(" ") and len(text) <= _LONGEST_HEADING
+        if _COMMENT.match(text):
+            continue
         if _ALWAYS_OTHER.search(text[:_LONGEST_HEADING]):
             heading, started = line, False
         elif is_heading:
