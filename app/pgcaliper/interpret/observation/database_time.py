@@ -17,7 +17,7 @@ NOTABLE_SHARE = 0.1
 FEWEST_SESSIONS_SAMPLED = 20
 """Over all samples together. With fewer, a share of them is noise."""
 STALLED_SHARE = 0.9
-STALLED_SECONDS = 30
+STALLED_SECONDS = 10
 """Of lock waits, for each transaction that ended."""
 LEAST_DATABASE_TIME = 0.005
 """Seconds a second. Below that, the monitoring itself is much of it."""

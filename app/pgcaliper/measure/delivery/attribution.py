@@ -100,7 +100,7 @@ def verdict_on_blocking(latency: Delivered | None, before: Facts, after: Facts) 
     )
     reasons = (
         reason,
-        "" if latency else "Hardly any transaction ended during the block, so there is no latency to compare.",
+        "" if latency else "Too little ran during the block, or after it, to compare the latency.",
         f"If the statement of {was.queued_behind.label} was cancelled, it has yet to run." if was.queued_behind else "",
     )
     return Verdict("unblocked", latency.key if latency and latency.direction else "", tuple(filter(None, reasons)))
