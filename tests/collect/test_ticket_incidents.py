@@ -3,6 +3,7 @@
 import pytest
 
 from pgcaliper.model.units import GB
+from pgcaliper.workflows.assessing import with_pin
 from pgcaliper.workflows.importing import open_readings
 from tests.support.advice import finding
 from tests.support.tickets import RAM, cautions, pasted
@@ -278,3 +279,10 @@ def test_a_plan_that_rests_on_doubtful_ram_says_so(text, warning):
 )
 def test_settings_that_are_only_asked_about_leave_shared_buffers_unknown(text):
     assert pasted(f"{text}\n{RAM}").facts.unresolved("settings.shared_buffers")
+
+
+@pytest.mark.parametrize("ram", [RAM, ""])
+@pytest.mark.parametrize("name", ["work_mem", "maintenance_work_mem"])
+def test_a_setting_that_is_only_pinned_lower_is_not_blamed_for_a_kill(name, ram):
+    assessment = with_pin(pasted(f"{KILLED}shared_buffers = 16GB\n{name} = 64MB\n{ram}"), name, "32MB")
+    assert f"Lower {name}" not in finding(assessment.advice, "memory-budget").action

@@ -109,18 +109,20 @@ def _killed(sizing: Sizing) -> Finding:
 
 def _oversized(sizing: Sizing) -> Iterator[str]:
     """The settings that can explain a kill, although the expected peak fits or is unknown."""
-    server, now, planned = sizing.server, sizing.now, sizing.planned
-    if planned.work_mem < now.work_mem:
-        queries = (sizing.budget_now.os_cache + sizing.budget_now.working_memory) // sizing.ledger.per_query(
-            now.work_mem
-        )
+    server, ledger, now, planned = sizing.server, sizing.ledger, sizing.now, sizing.planned
+    if not sizing.has_budget:
+        if not server.unresolved("work_mem") and now.work_mem >= LARGE_WORK_MEM:
+            size = human_size(now.work_mem)
+            yield f"Suspect work_mem first: at {size}, each session can take that several times over."
+        return
+    if planned.work_mem < now.work_mem and "work_mem" not in server.pins:
+        room = sizing.budget_now.os_cache + sizing.budget_now.working_memory
+        queries = room // ledger.per_query(now.work_mem)
         yield (
             f"Lower work_mem to {human_size(planned.work_mem)}: at {human_size(now.work_mem)}, {queries + 1:,} large "
             "queries at once exhaust memory."
         )
-    elif not sizing.has_budget and not server.unresolved("work_mem") and now.work_mem >= LARGE_WORK_MEM:
-        yield f"Suspect work_mem first: at {human_size(now.work_mem)}, each session can take that several times over."
-    if planned.maintenance_work_mem < now.maintenance_work_mem:
+    if planned.maintenance_work_mem < now.maintenance_work_mem and not ledger.budget(now, every_vacuum=True).fits:
         workers = counted(round(server.amount("autovacuum_max_workers")), "worker")
         yield (
             f"Lower maintenance_work_mem to {human_size(planned.maintenance_work_mem)}: at "
