@@ -111,6 +111,10 @@ class Blocker(Struct, frozen=True, kw_only=True):
     """Roughly when, in seconds since the epoch, if the observation went on with no session blocked for long."""
 
     @property
+    def idle_in_transaction(self) -> bool:
+        return self.state.startswith("idle in transaction")
+
+    @property
     def blocks_for_long(self) -> bool:
         """Otherwise sessions only take turns at one lock."""
         # At a hot row, the holder's age includes its own wait in the queue, which grows with the queue.

@@ -76,8 +76,7 @@ def unblocking(blocker: Blocker | None) -> str:
             "the last statement before the commit."
         )
     if blocker.ended_at:
-        still_open = blocker.state.startswith("idle in transaction")
-        ending = f"End the transaction of pid {blocker.pid} if it is still open." if still_open else ""
+        ending = f"End the transaction of pid {blocker.pid} if it is still open." if blocker.idle_in_transaction else ""
         return sentences("The block has ended.", ending, f"To prevent another, {_prevention(blocker)}.")
     if blocker.state == "prepared transaction":
         return "Find the prepared transaction in pg_prepared_xacts, and have its owner commit it or roll it back."
@@ -102,7 +101,7 @@ def _prevention(blocker: Blocker) -> str:
         "autovacuum": "run statements that lock a table when it is not being vacuumed",
         "idle": "have the application release its session-level locks promptly",
     }.get(blocker.state, "shorten that transaction, or run it at a quiet time")
-    if blocker.state.startswith("idle in transaction"):
+    if blocker.idle_in_transaction:
         step = "fix the application, and set idle_in_transaction_session_timeout for its role, such as 1min"
     return f"{step}. Run statements such as ALTER TABLE with a lock_timeout" if blocker.queued_behind else step
 

@@ -145,13 +145,8 @@ def raise_the_limit(sizing: Sizing) -> str:
 def too_many_backends(sizing: Sizing) -> str:
     """Where connections were not counted, and those that max_connections allows would not fit even while idle."""
     server, limit = sizing.server, sizing.now.max_connections
-    if (
-        not server.memory
-        or sizing.facts.known("server.connections.total")
-        or server.assumed("settings.max_connections")
-    ):
-        return ""
-    if limit * BACKEND_MEMORY <= server.memory:
+    uncounted = not sizing.facts.known("server.connections.total")
+    if not uncounted or server.assumed("settings.max_connections") or not 0 < server.memory < limit * BACKEND_MEMORY:
         return ""
     return (
         f"Keep the connections well below max_connections: {limit:,} idle backends alone take about "

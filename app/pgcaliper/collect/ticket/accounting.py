@@ -115,7 +115,7 @@ def account_for(left_over: Iterable[SourceLine], parts: Sequence[Part], known: C
         if key not in asked:
             by_key[key].append(line)
     sentences = [_not_read(key, lines, known=key in known) for key, lines in sorted(by_key.items(), key=_importance)]
-    kinds_read = {_error_in(line.text.lower()) for line in errors_read} - {_UNKNOWN_ERROR}
+    kinds_read = {_error_in(line.text.lower()) for line in errors_read} - {_UNKNOWN_ERROR} if by_error else set()
     sentences[:0] = [
         f"Not read: {error}, on {places(lines)}. "
         + ("Another such line was read." if error in kinds_read else "The advice does not allow for it.")

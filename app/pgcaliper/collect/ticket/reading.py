@@ -19,13 +19,14 @@ from pgcaliper.collect.ticket.deployments import recognise_deployments
 from pgcaliper.collect.ticket.gather import recognise_gather
 from pgcaliper.collect.ticket.host_phrases import RAM
 from pgcaliper.collect.ticket.instance_class import instance_size
-from pgcaliper.collect.ticket.kernel import recognise_sysctls, recognise_unit
+from pgcaliper.collect.ticket.kernel import recognise_sysctls
 from pgcaliper.collect.ticket.memory import recognise_memory
 from pgcaliper.collect.ticket.other_subjects import recognise_other_subjects
 from pgcaliper.collect.ticket.pgbouncer import recognise_pgbouncer
 from pgcaliper.collect.ticket.sentences import HOST_TITLE, version_in_passing
 from pgcaliper.collect.ticket.service import recognise_service
 from pgcaliper.collect.ticket.settings import recognise_settings
+from pgcaliper.collect.ticket.systemd import recognise_unit
 from pgcaliper.collect.ticket.text import Part, SourceLine, SourceText, file_name, lines_of, places, without
 from pgcaliper.collect.ticket.vulnerabilities import recognise_vulnerabilities
 from pgcaliper.collect.ticket.zfs import recognise_zfs

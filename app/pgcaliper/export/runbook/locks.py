@@ -33,15 +33,17 @@ def lock_steps(assessment: Assessment) -> tuple[Step, ...]:
         return (_LIST_BLOCKERS,)
     if blocker.state == "prepared transaction":
         return (_LIST_PREPARED,)
-    gentler = (
-        [_cancel_request(blocker, blocker.queued_behind)] if blocker.queued_behind and not blocker.ended_at else []
-    )
-    if not blocker.state.startswith("idle in transaction"):
-        return _LIST_BLOCKERS, *gentler, *([] if blocker.ended_at else [_terminate(blocker)])
-    # Once the request that waited for it is cancelled, the transaction blocks nobody, but is still open.
-    ending = end_idle_transaction(blocker.pid, blocker.client, blocker.seconds)
-    ending = ending if blocker.ended_at or blocker.queued_behind else _terminate(blocker)
-    return _LIST_BLOCKERS, *gentler, ending, _idle_timeout(blocker.client.role)
+    steps = [_LIST_BLOCKERS]
+    if blocker.queued_behind and not blocker.ended_at:
+        steps.append(_cancel_request(blocker, blocker.queued_behind))
+    if blocker.idle_in_transaction and (blocker.ended_at or blocker.queued_behind):
+        # Once the request that waited for it is cancelled, the transaction blocks nobody, but is still open.
+        steps.append(end_idle_transaction(blocker.pid, blocker.client, blocker.seconds))
+    elif not blocker.ended_at:
+        steps.append(_terminate(blocker))
+    if blocker.idle_in_transaction:
+        steps.append(_idle_timeout(blocker.client.role))
+    return tuple(steps)
 
 
 def end_idle_transaction(pid: int, client: Client, seconds: float) -> Step:

@@ -46,11 +46,12 @@ def findings(assessment: Assessment) -> Iterator[Block]:
     caches_files = not assessment.facts.platform.own_storage
     pressing = [finding.code for finding in written if finding.severity.needs_action]
     illustrated = next((code for code in (CheckCode.PAGE_TABLES, CheckCode.HUGE_PAGES) if code in pressing), None)
+    by_hand = steps_by_finding(assessment)
     for finding in written:
         own = finding in assessment.own_findings
         yield Heading(finding.title, finding.severity, "The consultant's own finding" if own else finding.topic)
         yield finding_details(finding, assessment.decisions.get(finding.code), own=own)
-        if steps := steps_by_finding(assessment).get(finding.code):
+        if steps := by_hand.get(finding.code):
             yield Steps(TITLES[finding.code], steps)
         if finding.chart:
             yield Charts((finding.chart,), finding.chart_caption)
